@@ -1,0 +1,1 @@
+"""Exact, fast entropy and divergences."""

@@ -1,0 +1,3 @@
+from kullback.cli import main
+
+main()
