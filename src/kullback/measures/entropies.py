@@ -1,0 +1,63 @@
+"""Entropy, cross-entropy and perplexity, which average the surprisal, and Rényi's entropy."""
+
+from math import inf
+
+from kullback.measures.definition import Edge, Logs, Measure, Namespace, Outcome, Value, family_name
+from kullback.measures.powers import (
+    always_rescue,
+    checked_order,
+    largest_log_ratio,
+    log_of_overlap,
+    renyi_from_logs,
+)
+
+
+def _shannon_term(xp: Namespace, x: Outcome) -> Value:
+    return x.p * x.surprisal
+
+
+def _exponential(xp: Namespace, total: Value) -> Value:
+    return xp.exp(total)
+
+
+def _probability_term(xp: Namespace, x: Outcome) -> Value:
+    return x.p
+
+
+# Given two distributions it is their cross-entropy.
+ENTROPY = Measure("entropy", _shannon_term, Edge(0.0), Edge(inf), reads="outcome")
+PERPLEXITY = ENTROPY.but(name="perplexity", finish=_exponential, nats=0)
+# Its terms are the normalised input.
+PROBABILITY = Measure("probability", _probability_term, Edge(0.0), Edge(1.0), reads="outcome")
+
+
+def _renyi_term(xp: Namespace, x: Outcome, order: Value) -> Value:
+    """(pᵃ - p) / (1 - a), as the larger of the two powers times a fraction."""
+    distance = xp.abs(order - 1)
+    larger = xp.exp(-xp.minimum(order, 1.0) * x.surprisal)
+    return larger * xp.expm1(-distance * x.surprisal) * (-1 / distance)
+
+
+def _renyi_from_total(xp: Namespace, total: Value, order: Value) -> Value:
+    return log_of_overlap(xp, (1 - order) * total) / (1 - order)
+
+
+def _renyi_from_logs(xp: Namespace, logs: Logs, order: Value) -> Value:
+    return -renyi_from_logs(xp, logs, order)
+
+
+def _min_entropy(xp: Namespace, logs: Logs) -> Value:
+    return 0.0 - largest_log_ratio(xp, logs)
+
+
+def renyi_entropy(order: float) -> Measure:
+    """log(Σ pᵃ) / (1 - a), for an order a from 0 to `inf`. Order 1 is Shannon's."""
+    if order == 1:
+        return ENTROPY
+    order = checked_order(order)
+    named = ENTROPY.but(name=family_name("entropy", order))
+    if order == inf:
+        return named.but(finish=always_rescue, rescue=_min_entropy)
+    return named.but(
+        term=_renyi_term, parameters=(order,), finish=_renyi_from_total, rescue=_renyi_from_logs
+    )

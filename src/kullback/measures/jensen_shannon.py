@@ -1,0 +1,62 @@
+"""The weighted Jensen-Shannon divergence, and the distance that is its root."""
+
+from math import log, log1p
+
+from kullback.measures.definition import (
+    Edge,
+    Measure,
+    Namespace,
+    Pair,
+    Shortcut,
+    Value,
+    checked_number,
+    family_name,
+)
+from kullback.measures.divergences import kl_term
+
+
+def _term(xp: Namespace, x: Pair, weight: Value, rest: Value) -> Value:
+    mixture = xp.fma(weight, x.p, rest * x.q)
+
+    def to_mixture(own: Value, gap: Value) -> Value:
+        return kl_term(xp, Pair(own, mixture, gap, xp.log_quotient(own, mixture, gap)))
+
+    return xp.fma(weight, to_mixture(x.p, rest * x.gap), rest * to_mixture(x.q, -weight * x.gap))
+
+
+def _mixture_entropy(xp: Namespace, p: Value, q: Value, weight: Value, rest: Value) -> Value:
+    mixture = xp.fma(weight, p, rest * q)
+    return -mixture * xp.log_quotient(mixture, 1.0)
+
+
+def zero_term(xp: Namespace, x: Pair, *_: Value) -> Value:
+    return xp.abs(x.gap) * 0.0
+
+
+class JensenShannon(Measure):
+    """w KL(p‖m) + (1 - w) KL(q‖m), with m = w p + (1 - w) q. It is 0 at w = 0 and at w = 1."""
+
+    def __init__(self, weight: float = 0.5) -> None:
+        weight = checked_number("weight", weight, 0, 1)
+        rest = 1 - weight
+        name = "js" if weight == 0.5 else family_name("js", weight)
+        if weight in (0, 1):
+            super().__init__(name, zero_term, Edge(0.0), Edge(0.0), symmetric=True)
+            return
+        super().__init__(
+            name,
+            _term,
+            p_zero=Edge(-rest * log1p(-weight)),
+            q_zero=Edge(-weight * log(weight)),
+            parameters=(weight, rest),
+            symmetric=weight == 0.5,
+            shortcut=Shortcut(weight, summand=_mixture_entropy),
+        )
+
+
+def _root(xp: Namespace, total: Value, *_: Value) -> Value:
+    return xp.sqrt(total)
+
+
+JS = JensenShannon()
+JS_DISTANCE = JS.but(name="js_distance", finish=_root, nats=0.5)
