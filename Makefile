@@ -1,10 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo bench
+.PHONY: test browser lint demo bench
 
-test: lint
+test: lint browser
 	$(BIN)/pytest -n 2 -q
+
+# The HTML reports are tested in Chromium. Only root on Debian can install it unasked.
+browser:
+	command -v chromium >/dev/null || test "$$(id -u)" != 0 \
+		|| (apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium >/dev/null)
 
 lint: .venv/with-test
 	$(BIN)/ruff check .

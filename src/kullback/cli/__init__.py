@@ -4,11 +4,13 @@ import sys
 
 import typer
 
+from kullback.cli.models import models
 from kullback.extras import MissingExtraError
 
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(models)
 
 
 @app.callback()

@@ -1,0 +1,190 @@
+"""`kullback models`."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kullback.extras import require
+from kullback.reports import files
+from kullback.reports.text import counted, number, size, to_json, visible
+
+if TYPE_CHECKING:
+    from kullback.models import ModelComparison
+
+GATE_FAILED = 1
+_TEXT, _RUNNING, _OUTPUT = "What to score", "How to run the models", "Output"
+_SETTINGS = (
+    *("protocol", "window", "max_tokens", "samples", "seed", "tokenizer"),
+    *("dtype", "device", "batch_size", "trust_remote_code", "save_reference"),
+)
+
+
+def _option(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+
+
+def models(
+    context: typer.Context,
+    reference: Annotated[
+        str,
+        typer.Argument(help="A hub name, a folder, a GGUF file, an adapter or a saved reference."),
+    ],
+    candidates: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Models, or the reference under a variant: float16, bfloat16, int8 to int2, "
+            "q8_0, q5_1, q5_0, q4_1 or q4_0. MODEL:VARIANT changes any model."
+        ),
+    ] = None,
+    text: Annotated[
+        list[Path] | None,
+        _option(_TEXT, "Plain text or JSON Lines; repeatable. Default: built in.", metavar="FILE"),
+    ] = None,
+    protocol: Annotated[
+        str | None, _option(_TEXT, "all (the default) or llama.cpp.", metavar="NAME")
+    ] = None,
+    window: Annotated[
+        int | None, _option(_TEXT, "Most tokens in a sequence. Default: 512, or 4096 for chats.")
+    ] = None,
+    max_tokens: Annotated[int | None, _option(_TEXT, "Stop after this many scored tokens.")] = None,
+    samples: Annotated[
+        int | None, _option(_TEXT, "Draw this many sequences from the reference, after any --text.")
+    ] = None,
+    seed: Annotated[int, _option(_TEXT, "The seed of --samples.")] = 0,
+    tokenizer: Annotated[
+        str | None, _option(_TEXT, "Use this model's tokenizer.", metavar="MODEL")
+    ] = None,
+    dtype: Annotated[
+        str, _option(_RUNNING, "A float type, or auto for each checkpoint's own.", metavar="NAME")
+    ] = "float32",
+    device: Annotated[
+        str | None,
+        _option(_RUNNING, "cpu, cuda:1, or auto to spread. Default: a GPU if any.", metavar="NAME"),
+    ] = None,
+    batch_size: Annotated[int | None, _option(_RUNNING, "Sequences in a batch.")] = None,
+    trust_remote_code: Annotated[
+        bool, _option(_RUNNING, "Run code that comes with a model.", "--trust-remote-code")
+    ] = False,
+    save_reference: Annotated[
+        Path | None, _option(_RUNNING, "Keep the reference's run for later.", metavar="FILE")
+    ] = None,
+    measure: Annotated[
+        list[str] | None,
+        _option(_OUTPUT, "Also report this, such as js or reverse_kl; repeatable.", metavar="NAME"),
+    ] = None,
+    details: Annotated[
+        bool,
+        _option(_OUTPUT, "Add the worst tokens, and KL by document and position.", "--details"),
+    ] = False,
+    as_json: Annotated[bool, _option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
+    markdown: Annotated[
+        Path | None, _option(_OUTPUT, "Write a section for a model card.", metavar="FILE")
+    ] = None,
+    html: Annotated[
+        Path | None, _option(_OUTPUT, "Write a page with plots and the text.", metavar="FILE")
+    ] = None,
+    overwrite: Annotated[
+        bool, _option(_OUTPUT, "Let --markdown and --html replace a file.", "--overwrite")
+    ] = False,
+    max_kl: Annotated[
+        float | None, _option(_OUTPUT, "Exit with status 1 if a candidate's mean KL is above this.")
+    ] = None,
+) -> None:
+    """Measure how much quantising or fine-tuning changed a language model."""
+    if not candidates and (not save_reference or markdown or html or max_kl is not None):
+        raise ValueError("name at least one candidate, or only save the reference")
+    if max_kl is not None and not max_kl >= 0:
+        raise ValueError(f"--max-kl must be 0 or more, not {max_kl}")
+    _check_outputs([markdown, html], [save_reference, Path(reference), *(text or [])], overwrite)
+    _quieten_libraries()
+    from kullback.models import compare_models
+    from kullback.reports.models import show, to_html, to_markdown
+
+    with _progress_bars() as progress:
+        comparison = compare_models(
+            reference,
+            candidates or [],
+            text=text or None,
+            measures=measure or (),
+            progress=progress,
+            **{name: context.params[name] for name in _SETTINGS},
+        )
+    if save_reference:
+        tokens = counted(comparison.protocol.tokens, "token")
+        _tell(f"{save_reference} holds {tokens} in {size(save_reference.stat().st_size)}")
+    if as_json:
+        print(to_json(comparison.to_dict()))
+    elif candidates:
+        show(comparison, details=details)
+    if markdown:
+        files.write(markdown, to_markdown(comparison, details=details), overwrite=overwrite)
+    if html:
+        files.write(html, to_html(comparison), overwrite=overwrite)
+    if max_kl is not None:
+        _gate(comparison, max_kl)
+
+
+def _check_outputs(reports: list[Path | None], others: list[Path | None], overwrite: bool) -> None:
+    taken = {path.resolve() for path in others if path}
+    for path in filter(None, reports):
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice; give each report a file of its own")
+        taken.add(path.resolve())
+        files.check_writable(path, overwrite=overwrite)
+
+
+def _gate(comparison: "ModelComparison", limit: float) -> None:
+    failed = [candidate for candidate in comparison.candidates if candidate.kl.mean > limit]
+    for candidate in failed:
+        _tell(f"failed: {candidate.name} has mean KL {number(candidate.kl.mean, 6)} > {limit:g}")
+    if failed:
+        raise typer.Exit(GATE_FAILED)
+
+
+def _tell(message: str) -> None:
+    print(visible(message), file=sys.stderr)
+
+
+def _quieten_libraries() -> None:
+    """Silence their advice and their own bars, all but a download's in a terminal."""
+    require("models", "transformers")
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        os.environ.setdefault("TQDM_DISABLE", "1")
+    for noisy_at_import in ("torchao", "torch.utils._pytree"):
+        logging.getLogger(noisy_at_import).addFilter(lambda entry: entry.levelno > logging.WARNING)
+    from transformers.utils.logging import EmptyTqdm, set_tqdm_hook
+
+    set_tqdm_hook(lambda factory, args, options: EmptyTqdm(*args, **options))
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """One bar for each step, on stderr. They start late, to leave room for a download's bars."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+    from rich.progress import TimeRemainingColumn as TimeColumn
+
+    columns = (BarColumn(20), MofNCompleteColumn(), TimeColumn(elapsed_when_finished=True))
+    name = TextColumn("{task.description}", markup=False)
+    bars = Progress(name, *columns, console=Console(stderr=True), redirect_stdout=False)
+    tasks = {}
+
+    def update(step: str, done: int, total: int) -> None:
+        if step not in tasks:
+            bars.start()
+            tasks[step] = bars.add_task(visible(step), total=total, completed=done)
+        bars.update(tasks[step], completed=done)
+
+    try:
+        yield update
+    finally:
+        if tasks:
+            bars.stop()

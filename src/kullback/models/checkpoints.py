@@ -1,0 +1,127 @@
+"""Finding a model's files, on disk or on the Hugging Face hub. Pickled weights are never used."""
+
+import json
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+
+from kullback.extras import require
+
+_HUB_NAME = re.compile(
+    r"(?P<repo>\w[\w.-]*(/\w[\w.-]*)?)(/(?P<file>.+\.gguf))?(@(?P<revision>.+))?"
+)
+_HUB_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py", "*model*.safetensors"]
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "vocab.json")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model's files on this machine."""
+
+    folder: Path
+    gguf_file: str | None = None
+    adapter: Path | None = None
+    revision: str | None = None
+
+    @property
+    def tokenizer_folder(self) -> Path | None:
+        """Where the tokenizer is, if there is one; transformers would make up an empty one."""
+        if self.gguf_file:
+            return self.folder
+        for folder in filter(None, (self.adapter, self.folder)):
+            if any((folder / name).is_file() for name in _TOKENIZER_FILES):
+                return folder
+        return None
+
+    def weight_bytes(self) -> int:
+        """The size of the weights on disk. Raises if some are missing or pickled."""
+        files = [self.folder / self.gguf_file] if self.gguf_file else _weight_files(self.folder)
+        if self.adapter:
+            files.append(self.adapter / "adapter_model.safetensors")
+        for file in files:
+            if not file.is_file() or not (self.gguf_file or file.suffix == ".safetensors"):
+                raise ValueError(
+                    f"{file.parent} has no complete safetensors weights (looked for {file.name}); "
+                    "pickled .bin and .pt files are never loaded"
+                )
+        return sum(file.stat().st_size for file in files)
+
+
+def locate(name: str, *, weights: bool = True) -> Checkpoint:
+    """The files of a folder, a GGUF file, a PEFT adapter or `owner/repo[/file.gguf][@revision]`."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        if not is_gguf(path):
+            raise ValueError(f"{name} is not a GGUF file; for other models, name the folder")
+        require("models", "gguf")
+        return Checkpoint(path.absolute().parent, gguf_file=path.name)
+    checkpoint = Checkpoint(path) if name and path.is_dir() else _download(name, weights)
+    if checkpoint.gguf_file or not weights:
+        return checkpoint
+    if (checkpoint.folder / "adapter_config.json").is_file():
+        return _with_base(name, checkpoint)
+    if not (checkpoint.folder / "config.json").is_file():
+        raise ValueError(f"{name} holds no model: it has no config.json (name a GGUF file itself)")
+    return checkpoint
+
+
+def is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"GGUF"
+
+
+def _download(name: str, weights: bool) -> Checkpoint:
+    parts = _HUB_NAME.fullmatch(name)
+    if parts is None or parts["repo"].lower().endswith((".gguf", ".safetensors")):
+        raise ValueError(f"model {name!r} not found: there is no such file or folder")
+    ignored = ["*/*"] if weights else ["*/*", "*.safetensors"]
+    try:
+        snapshot = huggingface_hub.snapshot_download(
+            parts["repo"],
+            revision=parts["revision"],
+            allow_patterns=parts["file"] or _HUB_FILES,
+            ignore_patterns=None if parts["file"] else ignored,
+        )
+    except Exception as error:  # the hub client's errors share no base class
+        raise ValueError(
+            f"model {name!r} not found: it is no file or folder, and the hub said: "
+            f"{str(error).strip().splitlines()[0]}"
+        ) from error
+    folder = Path(snapshot)
+    return Checkpoint(folder, gguf_file=parts["file"], revision=folder.name)
+
+
+def _with_base(name: str, adapter: Checkpoint) -> Checkpoint:
+    require("models", "peft")
+    if (adapter.folder / "config.json").is_file() and _weight_files(adapter.folder)[0].is_file():
+        raise ValueError(f"{name} holds both a model and an adapter; give each its own folder")
+    base_name = _read_json(adapter.folder / "adapter_config.json").get("base_model_name_or_path")
+    if not base_name or Path(base_name).resolve() == adapter.folder.resolve():
+        raise ValueError(f"the adapter {name} does not name its base in adapter_config.json")
+    try:
+        base = locate(base_name)
+    except ValueError as error:
+        raise ValueError(f"the base of the adapter {name}: {error}") from error
+    if base.adapter:
+        raise ValueError(f"the base of the adapter {name} is itself an adapter; merge that first")
+    return replace(base, adapter=adapter.folder, revision=adapter.revision)
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    """The files that transformers would read."""
+    chosen = _read_json(folder / "config.json").get("transformers_weights")
+    file = folder / (chosen or "model.safetensors")
+    index = folder / (chosen or "model.safetensors.index.json")
+    if index.suffix == ".json" and index.is_file() and (chosen or not file.is_file()):
+        return [folder / shard for shard in sorted(set(_read_json(index)["weight_map"].values()))]
+    return [file]
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from error

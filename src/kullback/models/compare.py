@@ -1,0 +1,185 @@
+"""A comparison from start to finish: check everything, run the reference, run each candidate."""
+
+import gc
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from kullback.measures import Measure, resolve
+from kullback.models import preflight, sampling
+from kullback.models.checkpoints import is_gguf
+from kullback.models.corpus import Corpus
+from kullback.models.documents import Text, read_text
+from kullback.models.heads import split
+from kullback.models.loading import fingerprint, loaded
+from kullback.models.preflight import Candidate
+from kullback.models.protocols import cut
+from kullback.models.results import CandidateResult, ModelComparison, Protocol
+from kullback.models.saved import SavedReference, open_reference, write_reference
+from kullback.models.scoring import Task, score
+from kullback.models.settings import Settings
+from kullback.models.sources import Source, find_candidates, find_source, unwrapped
+from kullback.models.statistics import paired_tests
+from kullback.models.summary import passages, summarise
+from kullback.models.vocabulary import Vocabulary
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What the caller asked for, apart from the models."""
+
+    text: Text | None
+    measures: list[Measure]
+    save_to: Path | None
+    progress: Progress
+    settings: Settings
+
+
+def compare_models(
+    reference: Any,
+    candidates: Any = (),
+    *,
+    text: Any = None,
+    measures: str | Measure | Iterable[str | Measure] = (),
+    save_reference: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+    **settings: Any,
+) -> ModelComparison:
+    """How far each candidate's next-token distributions are from the reference's.
+
+    Args:
+        reference: a hub name, a folder, a GGUF file, a PEFT adapter, a loaded model or a saved
+            reference. A name may end in a variant, as in `"gpt2:bfloat16"`.
+        candidates: one such model, a list of them, or a dict of them by name. A variant alone,
+            such as `"int4"`, is the reference under it.
+        text: a string of text, the `Path` of a plain or JSON Lines file, a list of chat messages,
+            or a list of those. By default, the built-in text.
+        measures: what to report besides KL(reference ‖ candidate), such as `"js"`.
+        save_reference: a file in which to keep the reference's run, to use in its place later.
+        progress: called with the name of the current step, the work done and its total.
+        **settings: `protocol`, `window`, `max_tokens`, `samples`, `seed`, `tokenizer`, `dtype`,
+            `device`, `batch_size` and `trust_remote_code`; see docs/models.md.
+    """
+    if unknown := settings.keys() - {each.name for each in fields(Settings)}:
+        raise TypeError(f"compare_models has no option {min(unknown)!r}")
+    asked = [measures] if isinstance(measures, str | Measure) else measures
+    distinct = {measure.name: measure for measure in map(resolve, ["kl", *asked])}
+    job = _Job(
+        None if text is None else read_text(text),
+        list(distinct.values()),
+        None if save_reference is None else Path(save_reference).expanduser(),
+        progress or (lambda step, done, total: None),
+        Settings(**settings),
+    )
+    if _is_saved(reference):
+        return _against_saved(open_reference(Path(reference).expanduser()), candidates, job)
+    return _against_model(find_source(reference, job.settings), candidates, job)
+
+
+def _is_saved(reference: Any) -> bool:
+    if not isinstance(reference, str | os.PathLike):
+        return False
+    path = Path(reference).expanduser()
+    if not path.exists() and Path(f"{path}.partial").exists():
+        raise ValueError(f"{path} is unfinished; run the command that was saving it again")
+    return path.is_file() and not is_gguf(path)
+
+
+def _against_saved(saved: SavedReference, given: Any, job: _Job) -> ModelComparison:
+    if job.save_to:
+        raise ValueError(f"{saved.path} is a saved reference already")
+    preflight.check_saved(saved, job.text, job.settings)
+    sources = unwrapped(find_candidates(given, None, saved.model.name, job.settings))
+    candidates = preflight.matched(sources, saved.vocabulary, job.settings)
+    preflight.check_context(sources, saved.corpus.lengths.max())
+    return _compare(saved, candidates, job)
+
+
+def _against_model(source: Source, given: Any, job: _Job) -> ModelComparison:
+    source = preflight.with_tokenizer(source, job.settings)
+    source, *sources = unwrapped(
+        [source, *find_candidates(given, source, source.name, job.settings)]
+    )
+    vocabulary = Vocabulary.of(source.tokenizer, source.classes)
+    candidates = []
+    if job.save_to:
+        preflight.check_destination(job.save_to)
+    if sources or not job.save_to:
+        candidates = preflight.matched(sources, vocabulary, job.settings)
+    with TemporaryDirectory(prefix="kullback-", ignore_cleanup_errors=True) as scratch:
+        path = job.save_to or Path(scratch) / "reference.safetensors"
+        saved = _run_reference(source, _plan_text(source, sources, job), vocabulary, path, job)
+        _release(source)
+        return _compare(saved, candidates, job)
+
+
+def _plan_text(
+    reference: Source, candidates: list[Source], job: _Job
+) -> Callable[[Any], tuple[Corpus, Protocol]]:
+    """Check the text now, and return what gives its sequences once the reference is loaded."""
+    writer = preflight.template_owner(job.text, [reference, *candidates])
+    source = replace(reference, tokenizer=writer.tokenizer)
+    if job.settings.samples:
+        plan = sampling.plan(job.text, source, job.settings)
+        preflight.check_context([reference, *candidates], plan.window)
+        report = partial(job.progress, f"sampling from {source.name}")
+        return lambda model: sampling.sample(model, source, plan, job.settings, report)
+    corpus, protocol = cut(job.text or read_text(None), source, job.settings)
+    if writer is not reference:
+        protocol = replace(protocol, rule=f"{protocol.rule} The chat template is {writer.name}'s.")
+    preflight.check_context([reference, *candidates], corpus.lengths.max())
+    return lambda model: (corpus, protocol)
+
+
+def _run_reference(
+    source: Source,
+    sequences: Callable[[Any], tuple[Corpus, Protocol]],
+    vocabulary: Vocabulary,
+    path: Path,
+    job: _Job,
+) -> SavedReference:
+    with loaded(source, job.settings) as (model, info):
+        corpus, protocol = sequences(model)
+        saved = SavedReference(path, info, protocol, corpus, vocabulary)
+        write_reference(
+            saved,
+            split(source.name, model, corpus.longest()),
+            fingerprint(model) if job.save_to else None,
+            job.settings.batch_size,
+            partial(job.progress, f"{source.name} (reference)"),
+        )
+    return saved
+
+
+def _compare(saved: SavedReference, candidates: list[Candidate], job: _Job) -> ModelComparison:
+    results = []
+    for candidate in candidates:
+        results.append(_run_candidate(saved, candidate, job))
+        _release(candidate.source)
+    ranked = {each.name: each.token_kl for each in sorted(results, key=lambda each: each.kl.mean)}
+    tests = paired_tests(ranked, saved.corpus.row_sequences)
+    return ModelComparison(
+        saved.model, saved.protocol, results, list(ranked), tests, passages(saved)
+    )
+
+
+def _run_candidate(saved: SavedReference, candidate: Candidate, job: _Job) -> CandidateResult:
+    name, corpus = candidate.source.name, saved.corpus
+    task = Task(candidate.classes, job.measures, job.settings.batch_size)
+    with loaded(candidate.source, job.settings) as (model, info):
+        parts = split(name, model, corpus.longest())
+        scores = score(saved, parts, task, partial(job.progress, name))
+    others = [measure.name for measure in job.measures[1:]]
+    return summarise(saved, info, scores, others, candidate.notes)
+
+
+def _release(source: Source) -> None:
+    """Free a model that was loaded here before the next one is; hooks tie it in cycles."""
+    if source.checkpoint or source.variant:
+        gc.collect()

@@ -1,0 +1,134 @@
+"""Reading the text to compare on: strings, plain files, JSON Lines and the built-in text."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+Message = dict[str, Any]
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_ROLES = ("system", "developer", "user", "assistant", "tool")
+
+
+@dataclass(frozen=True)
+class Document:
+    """Plain text, or the messages of a conversation."""
+
+    name: str
+    content: str | list[Message]
+
+    @property
+    def is_chat(self) -> bool:
+        return not isinstance(self.content, str)
+
+
+@dataclass(frozen=True)
+class Text:
+    """The documents of a comparison, and what to call them together."""
+
+    name: str
+    documents: list[Document]
+
+    def sha256(self) -> str:
+        """A digest of the content, whatever the files are called."""
+        digest = hashlib.sha256()
+        for document in self.documents:
+            digest.update(json.dumps(document.content, sort_keys=True, default=str).encode())
+        return digest.hexdigest()
+
+
+def read_text(given: Any) -> Text:
+    """A string is text, a path is a file, a dict is a JSON Lines record; or a list of those."""
+    if given is None:
+        return _built_in()
+    single = isinstance(given, str | bytes | os.PathLike | Mapping) or not isinstance(
+        given, Iterable
+    )
+    items = [given] if single else list(given)
+    if items and all(isinstance(item, Mapping) and "role" in item for item in items):
+        items = [items]  # the messages of one conversation
+    documents = [
+        document
+        for number, item in enumerate(items, 1)
+        for document in _documents(item, f"text {number}")
+        if document.is_chat or str(document.content).strip()
+    ]
+    paths = [Path(item).name for item in items if isinstance(item, os.PathLike)]
+    name = ", ".join(paths) if 0 < len(paths) == len(items) <= 3 else "the given text"
+    if not documents:
+        raise ValueError(f"{name} is empty: there is nothing to score")
+    return Text(name, documents)
+
+
+def _built_in() -> Text:
+    entries = sorted((files(__package__) / "texts").iterdir(), key=lambda entry: entry.name)
+    documents = [
+        Document(entry.name.removesuffix(".txt"), entry.read_text("utf-8").rstrip())
+        for entry in entries
+    ]
+    return Text("the built-in text", documents)
+
+
+def _documents(item: Any, name: str) -> Iterator[Document]:
+    if isinstance(item, os.PathLike):
+        yield from _read_file(Path(item))
+    elif isinstance(item, str) and "." in item and os.path.isfile(item):  # noqa: PTH113
+        raise ValueError(f"a string is scored as text; to read the file, pass Path({item!r})")
+    elif isinstance(item, str | Mapping | list):
+        yield _record(item, name)
+    else:
+        raise TypeError(f"{name} must be a string, a Path or messages, not {type(item).__name__}")
+
+
+def _read_file(path: Path) -> Iterator[Document]:
+    try:
+        content = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 ({error})") from error
+    if path.suffix.lower() not in _JSON_LINES:
+        yield Document(path.name, content.rstrip())
+        return
+    for number, line in enumerate(content.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except json.JSONDecodeError as error:
+            raise ValueError(
+                f"{path.name}:{number} is not JSON Lines, which has one whole record on each "
+                f"line: {error.msg} at column {error.colno}"
+            ) from error
+        yield _record(record, f"{path.name}:{number}")
+
+
+def _record(record: Any, place: str) -> Document:
+    name, content = place, record
+    if isinstance(record, Mapping):
+        fields = _lower_keys(record)
+        name = str(fields.get("id", place))
+        content = fields.get("messages") or fields.get("text")
+    if isinstance(content, list) and content:
+        return Document(name, [_message(message, place) for message in content])
+    if isinstance(content, str):
+        return Document(name, content)
+    found = f"the keys {list(record)}" if isinstance(record, Mapping) else repr(record)
+    raise ValueError(f'{place} needs a string "text" or a list of "messages", but has {found}')
+
+
+def _message(message: Any, place: str) -> Message:
+    fields = _lower_keys(message) if isinstance(message, Mapping) else {}
+    role = str(fields.get("role")).strip().lower()
+    if role not in _ROLES or (fields.get("content") is None and "tool_calls" not in fields):
+        raise ValueError(
+            f'{place}: each message needs "content" and a "role" ({", ".join(_ROLES)}), '
+            f"but one is {str(message)[:80]}"
+        )
+    return {**fields, "role": role, "content": fields.get("content") or ""}
+
+
+def _lower_keys(record: Mapping[Any, Any]) -> dict[str, Any]:
+    return {str(key).strip().lower(): value for key, value in record.items()}

@@ -1,0 +1,109 @@
+"""Bringing one model into memory, and leaving a caller's own model as it was."""
+
+import copy
+import hashlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from transformers import AutoModelForCausalLM, GgufConfig
+
+from kullback.models.checkpoints import Checkpoint
+from kullback.models.results import ModelInfo
+from kullback.models.settings import Settings
+from kullback.models.sources import Source, reading
+from kullback.models.variants import DTYPES, cast, quantise
+
+
+@contextmanager
+def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]]:
+    """The model, ready to evaluate, with a description of it."""
+    with ExitStack() as stack, torch.no_grad():
+        if source.wrapped_by is not None:
+            stack.enter_context(source.wrapped_by.disable_adapter())
+        with reading(source.name):
+            model, size = _load(source, settings)
+        stack.enter_context(_evaluating(model))
+        parameters = sum(parameter.numel() for parameter in model.parameters())
+        revision = source.checkpoint.revision if source.checkpoint else None
+        dtype = str(model.dtype).removeprefix("torch.")
+        try:
+            yield model, ModelInfo(source.name, revision, dtype, parameters, size)
+        except torch.OutOfMemoryError as error:
+            raise ValueError(
+                f"{source.name} ran out of memory; lower batch_size or window, or choose a dtype"
+            ) from error
+
+
+def fingerprint(model: Any) -> str:
+    """A digest of every weight in memory."""
+    digest = hashlib.sha256()
+    for tensor in _plain_tensors(model.parameters()):
+        if not tensor.is_meta:
+            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()
+
+
+def _load(source: Source, settings: Settings) -> tuple[Any, int]:
+    """The model and the bytes that its weights take."""
+    dtype = DTYPES.get(source.variant or "")
+    if source.checkpoint:
+        model = _read(source.checkpoint, source.config, dtype or settings.dtype, settings)
+    else:
+        model = copy.deepcopy(source.model) if source.variant else source.model
+    if source.variant and hasattr(model, "peft_config"):
+        model = model.merge_and_unload()
+    if dtype and not source.checkpoint:
+        cast(model, dtype)
+    if source.variant and not dtype:
+        stored = source.config.dtype if source.checkpoint else model.dtype
+        return model, quantise(model, source.variant, getattr(stored, "itemsize", 4))
+    if source.checkpoint and not dtype:
+        return model, source.checkpoint.weight_bytes()
+    return model, sum(tensor.nbytes for tensor in _plain_tensors(model.parameters()))
+
+
+def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -> Any:
+    options = {"use_safetensors": True}
+    if checkpoint.gguf_file:
+        unpacked = GgufConfig(dequantize=True)
+        options = {"gguf_file": checkpoint.gguf_file, "quantization_config": unpacked}  # type: ignore[dict-item]
+    model, report = AutoModelForCausalLM.from_pretrained(
+        checkpoint.folder,
+        config=copy.deepcopy(config),
+        dtype=dtype,
+        device_map=settings.device_map,
+        trust_remote_code=settings.trust_remote_code,
+        use_kernels=False,  # they are code from the hub
+        output_loading_info=True,
+        **options,
+    )
+    if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
+        raise ValueError(f"its files lack {len(missing)} of its weights, such as {missing[0]}")
+    if checkpoint.adapter:
+        from peft import PeftModel
+
+        return PeftModel.from_pretrained(model, checkpoint.adapter)
+    return model
+
+
+@contextmanager
+def _evaluating(model: Any) -> Iterator[None]:
+    training = [module for module in model.modules() if module.training]
+    model.eval()
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
+
+
+def _plain_tensors(tensors: Any) -> Iterator[torch.Tensor]:
+    """The storage behind each tensor; a quantised subclass reports the size it stands for."""
+    for tensor in tensors:
+        if hasattr(tensor, "__tensor_flatten__"):
+            names, _ = tensor.__tensor_flatten__()
+            yield from _plain_tensors(getattr(tensor, name) for name in names)
+        else:
+            yield tensor.detach()

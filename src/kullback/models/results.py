@@ -1,0 +1,173 @@
+"""The result of comparing models. Field names are the keys of the JSON."""
+
+import math
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kullback.measures import Estimate
+
+VERSION = 1
+_NOT_IN_JSON = {"json": False}
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """Which model ran. Saved references store these fields, so a new one needs a default."""
+
+    name: str
+    revision: str | None
+    dtype: str
+    parameters: int
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """Which tokens were scored. Saved references store these fields too."""
+
+    name: str
+    rule: str
+    window: int
+    seed: int | None
+    text: str
+    text_sha256: str
+    documents: int
+    sequences: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A divergence over the scored tokens, in nats. `low` and `high` bound its mean."""
+
+    mean: float
+    low: float
+    high: float
+    median: float
+    p90: float
+    p99: float
+    p999: float
+    max: float
+
+
+@dataclass(frozen=True)
+class Perplexity:
+    reference: Estimate
+    candidate: Estimate
+    ratio: Estimate
+
+
+@dataclass(frozen=True)
+class ProbabilityChange:
+    """The candidate's probability of the true token, less the reference's."""
+
+    mean: Estimate
+    rms: float
+    p1: float
+    p99: float
+
+
+@dataclass(frozen=True)
+class PositionRange:
+    """The tokens that have from `first` to `last` tokens of context."""
+
+    first: int
+    last: int
+    tokens: int
+    kl: Estimate
+
+
+@dataclass(frozen=True)
+class DocumentResult:
+    name: str
+    tokens: int
+    kl: float
+    top1: float
+
+
+@dataclass(frozen=True)
+class Guess:
+    token: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class WorstToken:
+    kl: float
+    document: str
+    position: int
+    context: str
+    token: str
+    reference: list[Guess]
+    candidate: list[Guess]
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A sequence as text. `rows[i]` is piece i's index among the scored tokens, or -1."""
+
+    document: str
+    pieces: list[str]
+    rows: list[int]
+
+
+@dataclass(frozen=True)
+class CandidateResult(ModelInfo):
+    identical: bool
+    notes: list[str]
+    kl: Spread
+    measures: dict[str, Spread]
+    sequence_kl: Estimate | None  # only where the reference drew the sequences
+    top1: Estimate
+    top5: Estimate
+    perplexity: Perplexity
+    probability_change: ProbabilityChange
+    by_position: list[PositionRange]
+    by_document: list[DocumentResult]
+    worst_tokens: list[WorstToken]
+    token_kl: NDArray[np.floating] = field(repr=False, compare=False, metadata=_NOT_IN_JSON)
+    # The reference's and the candidate's best guess at each scored token of the passages.
+    favourites: list[tuple[Guess, Guess]] = field(repr=False, metadata=_NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    """`difference` is the worse one's mean KL less the better one's."""
+
+    better: str
+    worse: str
+    difference: Estimate
+    p_value: float
+    significant: bool
+
+
+@dataclass(frozen=True)
+class ModelComparison:
+    """The candidates stand in the order given; `ranking` names them from the closest on."""
+
+    reference: ModelInfo
+    protocol: Protocol
+    candidates: list[CandidateResult]
+    ranking: list[str]
+    paired_tests: list[PairedTest]
+    passages: list[Passage] = field(repr=False, metadata=_NOT_IN_JSON)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON report, with infinity as "inf"."""
+        return {"version": VERSION, **_plain(self)}
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value):
+        kept = (each.name for each in fields(value) if each.metadata.get("json", True))
+        return {name: _plain(getattr(value, name)) for name in kept}
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

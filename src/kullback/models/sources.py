@@ -1,0 +1,155 @@
+"""What the user named as a model, resolved without loading any weights."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+from kullback.models.checkpoints import Checkpoint, locate
+from kullback.models.settings import Settings
+from kullback.models.variants import VARIANTS
+
+
+@dataclass(frozen=True)
+class Source:
+    """A model that can be loaded: files or an object in memory, perhaps with a change to make."""
+
+    name: str
+    config: Any
+    tokenizer: Any  # None if the model comes without one
+    checkpoint: Checkpoint | None = None
+    model: Any = None
+    variant: str | None = None
+    # PEFT puts its layers inside the base model, so the base is itself only while they are off.
+    wrapped_by: Any = None
+
+    @property
+    def classes(self) -> int:
+        """The width of the logits, padding included."""
+        return self.config.get_text_config().vocab_size
+
+    @property
+    def context(self) -> int | None:
+        """The most tokens that the model takes, if it has a limit."""
+        limit = getattr(self.config.get_text_config(), "max_position_embeddings", None)
+        return limit if limit and limit > 0 else None
+
+
+def find_source(given: Any, settings: Settings) -> Source:
+    """Resolve a loaded model, or a name or path with an optional `:variant`."""
+    if isinstance(given, torch.nn.Module):
+        source = _from_memory(given, settings)
+    elif isinstance(given, str | os.PathLike):
+        source = _from_files(os.fspath(given), settings)
+    else:
+        raise TypeError(f"a model is a name, a path or a loaded model, not {type(given).__name__}")
+    config = source.config
+    masked = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
+    if config.is_encoder_decoder or (masked and not getattr(config, "is_decoder", False)):
+        raise ValueError(f"{source.name} is not a causal language model ({config.model_type})")
+    return source
+
+
+def find_candidates(
+    given: Any, reference: Source | None, reference_name: str, settings: Settings
+) -> list[Source]:
+    """Resolve one candidate, a list of them or a dict by name. Names come out distinct."""
+    if isinstance(given, str | os.PathLike | torch.nn.Module):
+        given = [given]
+    named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
+    found: dict[str, Source] = {}
+    for label, candidate in named:
+        variant = _bare_variant(candidate)
+        if variant is None:
+            source = find_source(candidate, settings)
+        elif reference is None:
+            raise ValueError(
+                f"a saved reference has no weights to turn into {variant}; "
+                f"name the model, as in {reference_name}:{variant}"
+            )
+        else:
+            source = replace(reference, name=variant, variant=variant)
+        name = source.name if label is None else str(label)
+        while name in found:
+            name = f"{name} ({len(found) + 1})"
+        found[name] = replace(source, name=name)
+    return list(found.values())
+
+
+def find_tokenizer(given: Any, settings: Settings) -> Any:
+    """A tokenizer object as it is, or the one that a name or folder holds."""
+    if not isinstance(given, str | os.PathLike):
+        return given
+    tokenizer = _read_tokenizer(locate(os.fspath(given), weights=False), settings)
+    if tokenizer is None:
+        raise ValueError(f"{given} holds no tokenizer")
+    return tokenizer
+
+
+def unwrapped(sources: list[Source]) -> list[Source]:
+    """Mark each loaded model that another of `sources` has put a PEFT adapter on."""
+    wrappers = [each.model for each in sources if hasattr(each.model, "get_base_model")]
+    by_base = {id(wrapper.get_base_model()): wrapper for wrapper in wrappers}
+    return [replace(each, wrapped_by=by_base.get(id(each.model))) for each in sources]
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Name the model in the errors of its loaders, which are of every type."""
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"cannot load {name}: {error}") from error
+
+
+def _bare_variant(given: Any) -> str | None:
+    if not isinstance(given, str) or Path(given).exists():
+        return None
+    variant = given.removeprefix(":").lower()
+    return variant if variant in VARIANTS else None
+
+
+def _from_files(name: str, settings: Settings) -> Source:
+    location, colon, variant = name.rpartition(":")
+    if not colon or Path(name).exists() or set(variant) & set("/\\"):
+        location, variant = name, ""
+    elif variant.lower() not in VARIANTS:
+        raise ValueError(f"unknown variant {variant!r} in {name}; choose {', '.join(VARIANTS)}")
+    checkpoint = locate(location)
+    checkpoint.weight_bytes()  # so that missing weights stop the run before it starts
+    with reading(location):
+        config = AutoConfig.from_pretrained(
+            checkpoint.folder,
+            gguf_file=checkpoint.gguf_file,
+            trust_remote_code=settings.trust_remote_code,
+        )
+    tokenizer = _read_tokenizer(checkpoint, settings, config)
+    return Source(name, config, tokenizer, checkpoint, variant=variant.lower() or None)
+
+
+def _from_memory(model: Any, settings: Settings) -> Source:
+    model = getattr(model, "_orig_mod", model)  # torch.compile's wrapper hides the head's input
+    if not hasattr(model, "get_output_embeddings") or not model.can_generate():
+        raise TypeError(f"{type(model).__name__} is not a causal language model of transformers")
+    origin, tokenizer = model.config.name_or_path, None
+    if origin:
+        with suppress(ValueError):
+            tokenizer = find_tokenizer(origin, settings)
+    return Source(origin or type(model).__name__, model.config, tokenizer, model=model)
+
+
+def _read_tokenizer(checkpoint: Checkpoint, settings: Settings, config: Any = None) -> Any:
+    folder = checkpoint.tokenizer_folder
+    if folder is None:
+        return None
+    options = {"gguf_file": checkpoint.gguf_file} if checkpoint.gguf_file else {}
+    with reading(f"the tokenizer in {folder / (checkpoint.gguf_file or '')}"):
+        return AutoTokenizer.from_pretrained(
+            folder, config=config, trust_remote_code=settings.trust_remote_code, **options
+        )
