@@ -49,6 +49,11 @@ class Edge(NamedTuple):
     slope: Value = 0.0  # its derivative in the vanishing one; 0 stands for an infinite one
     growth: Value = 0.0  # g, if the term outgrows the other probability as exp(g |log_ratio|)
 
+    @property
+    def steep(self) -> bool:
+        # While a kernel is compiled, a growth that is not zero is not a number yet.
+        return not isinstance(self.growth, float) or self.growth > 0
+
 
 class Logs(Protocol):
     """Reductions of `f(log max(p, q), log(p / q))` over the classes where p > 0.
@@ -104,7 +109,7 @@ class Measure:
     @property
     def steep(self) -> bool:
         """Whether the term grows as a power of the ratio, which magnifies its rounding."""
-        return bool(self.p_zero.growth or self.q_zero.growth)
+        return self.p_zero.steep or self.q_zero.steep
 
 
 def polynomial(xp: Namespace, x: Value, coefficients: Sequence[Value]) -> Value:

@@ -1,0 +1,146 @@
+"""Entropies and divergences of arrays."""
+
+import sys
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from kullback import measures
+from kullback.arrays import conversion, dispatch
+from kullback.arrays.inputs import Inputs
+from kullback.arrays.labels import Labels, align, is_labelled
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.engines.rowwise import Kind
+from kullback.measures import Measure, resolve
+
+
+def _measured(
+    given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
+) -> Array:
+    inputs = Inputs(given, kind, axis)
+    values = dispatch.values(inputs, measure, dispatch.per_nat(measure, base))
+    return values if inputs.labels is None else inputs.labels.on_values(values)
+
+
+def divergence(
+    p: Any,
+    q: Any,
+    measure: str | Measure = "kl",
+    *,
+    kind: Kind | None = None,
+    axis: int = -1,
+    base: float | None = None,
+) -> Array:
+    """How far q is from the reference p: `(..., classes), (..., classes) -> (...)`.
+
+    `measure` is a name such as "kl", "js" or "total_variation", or a value such as `Renyi(2)`.
+    `kind` says what the numbers are: "probs" (the default), "counts" or "logits". Leading axes
+    broadcast, and labelled input is matched by label. The unit is nats; `base=2` gives bits.
+    """
+    return _measured({"p": p, "q": q}, resolve(measure), kind, axis, base)
+
+
+def entropy(
+    p: Any, *, order: float = 1, kind: Kind | None = None, axis: int = -1, base: float | None = None
+) -> Array:
+    """-Σ p log p, or with another `order`, from 0 to `inf`, Rényi's: `(..., classes) -> (...)`."""
+    return _measured({"p": p}, measures.renyi_entropy(order), kind, axis, base)
+
+
+def cross_entropy(
+    p: Any, q: Any, *, kind: Kind | None = None, axis: int = -1, base: float | None = None
+) -> Array:
+    """-Σ p log q, the entropy of p plus KL(p‖q): `(..., classes), (..., classes) -> (...)`."""
+    return _measured({"p": p, "q": q}, measures.ENTROPY, kind, axis, base)
+
+
+def perplexity(p: Any, q: Any = None, *, kind: Kind | None = None, axis: int = -1) -> Array:
+    """The exponential of p's entropy or, given q, of their cross-entropy."""
+    given = {"p": p} if q is None else {"p": p, "q": q}
+    return _measured(given, measures.PERPLEXITY, kind, axis, None)
+
+
+def contributions(
+    p: Any,
+    q: Any,
+    measure: str | Measure = "kl",
+    *,
+    kind: Kind | None = None,
+    axis: int = -1,
+    base: float | None = None,
+) -> Any:
+    """Each class's non-negative term, in the shape and with the labels of the input.
+
+    They sum to the divergence or, where that is a root or a logarithm of a sum, to that sum.
+    """
+    measure = resolve(measure)
+    if base is not None and measure.finish is not None:
+        raise ValueError(f"the terms of {measure.name} are not in its unit, so they take no base")
+    inputs = Inputs({"p": p, "q": q}, kind, axis)
+    terms = dispatch.terms(inputs, measure, dispatch.per_nat(measure, base))
+    if inputs.axis != -1:
+        terms = frameworks.namespace(terms).moveaxis(terms, -1, inputs.axis)
+    return terms if inputs.labels is None else inputs.labels.on_terms(terms, inputs.axis != -1)
+
+
+def pairwise(
+    P: Any,
+    Q: Any = None,
+    measure: str | Measure = "kl",
+    *,
+    kind: Kind | None = None,
+    axis: int = -1,
+    base: float | None = None,
+) -> Any:
+    """`[i, j] = divergence(P[i], Q[j])`: `(m, classes), (n, classes) -> (m, n)`.
+
+    Without Q, the rows of P are compared with each other. Two DataFrames give a DataFrame.
+    """
+    if isinstance(Q, str | Measure):
+        raise TypeError(
+            "Q must hold distributions; to leave it out, write pairwise(P, measure=...)"
+        )
+    measure, given = resolve(measure), {"P": P, "Q": P if Q is None else Q}
+    inputs = Inputs(given, kind, axis, paired=False)
+    for name, array in zip(given, inputs.arrays, strict=True):
+        if array.ndim != 2:
+            raise ValueError(
+                f"{name} must be a matrix with a distribution in each row, "
+                f"but it has {array.ndim} dimensions"
+            )
+    values = dispatch.matrix(inputs, measure, dispatch.per_nat(measure, base))
+    if inputs.labels is None or not all(is_labelled(x) for x in given.values()):
+        return values
+    index, columns = (x.axes[0 if inputs.axis == -1 else 1] for x in given.values())
+    return sys.modules["pandas"].DataFrame(values, index=index, columns=columns)
+
+
+def surprisal(p: Any, *, base: float | None = None) -> Any:
+    """-log p for each probability, in the shape and with the labels of the input."""
+    labels: Labels | None = None
+    if is_labelled(p):
+        aligned, labels = align({"p": p}, 0, -1, match_rows=True)
+        p = aligned["p"]
+    p = conversion.as_array("p", p)
+    base_xp = frameworks.namespace(p)
+    dtype = conversion.widest_float(p) if conversion.precision(p) == 64 else base_xp.float32
+    p = base_xp.astype(p, dtype, copy=False)
+    xp, factor = ArrayNamespace([p]), dispatch.per_nat(measures.ENTROPY, base)
+
+    possible, valid = (p > 0) & (p <= 1), (p >= 0) & (p <= 1)
+    if xp.can_look and not xp.all(valid):
+        place = np.argwhere(~conversion.to_numpy(valid))[0].tolist()
+        raise ValueError(
+            f"p{place or ''} is {float(conversion.to_numpy(p)[*place]):g}, but a probability lies "
+            "in [0, 1]; for log-probabilities, the surprisal is their negative"
+        )
+    if xp.can_look and not xp.differentiable:
+        with np.errstate(divide="ignore"):
+            values = 0.0 - xp.log(p) * factor
+    else:
+        values = 0.0 - xp.log(xp.guard(possible, p, 1.0)) * factor
+        values = xp.where(possible, values, xp.where(valid, inf, nan))
+    return values if labels is None else labels.on_terms(values, transposed=False)

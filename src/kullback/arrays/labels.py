@@ -1,0 +1,115 @@
+"""Dicts and pandas objects, whose classes are matched by label rather than by position."""
+
+import sys
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Labels(NamedTuple):
+    """The labels of aligned inputs, and how to put them back on a result."""
+
+    classes: Any
+    rows: Any  # those of a DataFrame's distributions, else None
+    as_dict: bool
+
+    def on_values(self, values: Any) -> Any:
+        if self.rows is None or values.ndim != 1:
+            return values
+        return sys.modules["pandas"].Series(values, index=self.rows)
+
+    def on_terms(self, terms: Any, transposed: bool) -> Any:
+        if self.as_dict and terms.ndim == 1:
+            return dict(zip(self.classes, terms.tolist(), strict=True))
+        pandas = sys.modules.get("pandas")
+        if pandas is not None and terms.ndim == 1:
+            return pandas.Series(terms, index=self.classes)
+        if pandas is None or self.rows is None or terms.ndim != 2:
+            return terms
+        if transposed:
+            return pandas.DataFrame(terms, index=self.classes, columns=self.rows)
+        return pandas.DataFrame(terms, index=self.rows, columns=self.classes)
+
+
+def _is_pandas(x: Any, type_name: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(x, getattr(pandas, type_name))
+
+
+def is_labelled(x: Any) -> bool:
+    return isinstance(x, Mapping) or _is_pandas(x, "Series") or _is_pandas(x, "DataFrame")
+
+
+def align(
+    inputs: dict[str, Any], absent: float, axis: int, match_rows: bool
+) -> tuple[dict[str, Any], Labels]:
+    """The inputs as arrays over the union of their classes. A class one lacks is `absent` there."""
+    labelled = {name: x for name, x in inputs.items() if is_labelled(x)}
+    dicts = [name for name, x in labelled.items() if isinstance(x, Mapping)]
+    if dicts and (plain := [name for name in inputs if name not in labelled]):
+        raise TypeError(
+            f"{dicts[0]} is a dict but {plain[0]} has no labels to match it by; "
+            "give both as dicts, or both as arrays"
+        )
+    if len(dicts) == len(labelled):
+        keys: list[Hashable] = list({key: None for x in inputs.values() for key in x})
+        aligned = {name: [x.get(key, absent) for key in keys] for name, x in inputs.items()}
+        return aligned, Labels(keys, None, as_dict=True)
+
+    pandas, transposed = sys.modules["pandas"], axis in (0, -2)
+    tables = {name: pandas.Series(x) if name in dicts else x for name, x in labelled.items()}
+    tables = {name: x.T if transposed else x for name, x in tables.items()}
+    classes = _common({name: x.axes[-1] for name, x in tables.items()}, _union)
+    frames = {name: x.index for name, x in tables.items() if x.ndim == 2}
+    rows = _common(frames, _same_rows) if frames and match_rows else None
+
+    aligned = dict(inputs)
+    for name, table in tables.items():
+        if rows is not None and table.ndim == 2 and not table.index.equals(rows):
+            table = table.reindex(rows)
+        values = _numbers(name, table)
+        if not table.axes[-1].equals(classes):
+            places = table.axes[-1].get_indexer(classes)
+            values = np.where(places >= 0, values[..., places], absent)
+        aligned[name] = values.T if transposed else values
+    return aligned, Labels(classes, rows, as_dict=False)
+
+
+def _common(indexes: dict[str, Any], merge: Callable[[Any, Any], Any]) -> Any:
+    common, *others = indexes.values()
+    if all(common.equals(other) for other in others):
+        return common
+    for name, index in indexes.items():
+        if not index.is_unique:
+            repeated = index[index.duplicated()][0]
+            raise ValueError(
+                f"{name} has the label {repeated!r} more than once, so it cannot be matched; "
+                "sum the repeats, or pass arrays to match by position"
+            )
+        common = merge(common, index)
+    return common
+
+
+def _union(first: Any, second: Any) -> Any:
+    return first.append(second[first.get_indexer(second) < 0])
+
+
+def _same_rows(first: Any, second: Any) -> Any:
+    if len(unmatched := first.symmetric_difference(second, sort=False)):
+        raise ValueError(
+            f"only one of the DataFrames has a distribution labelled {unmatched[0]!r}; "
+            "select the ones they share, or pass arrays to match by position"
+        )
+    return first
+
+
+def _numbers(name: str, table: Any) -> Any:
+    values = table.to_numpy()
+    try:
+        return table.to_numpy(float, na_value=np.nan) if values.dtype == object else values
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"{name} must hold numbers ({error}); for a sample of categories, "
+            'pass its value_counts() with kind="counts"'
+        ) from None

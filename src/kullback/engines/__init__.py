@@ -1,0 +1,1 @@
+"""Loops, threads and memory. `rowwise` says what to compute; `cpu` and `portable` run it."""

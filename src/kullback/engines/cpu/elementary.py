@@ -1,0 +1,208 @@
+"""The namespace `xp` for `Lanes`. Logarithms and exponentials are polynomials, which vectorise."""
+
+import builtins
+import math
+import sys
+from collections.abc import Callable
+from math import inf, nan
+from typing import Any, NamedTuple
+
+from kullback.engines.cpu.lanes import F32, F64, I32, Lanes, intrinsic, matched
+from kullback.measures.definition import polynomial
+
+_xp = sys.modules[__name__]
+
+
+def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
+    """A shorter polynomial with nearly the least error on [low, high], by Chebyshev's method."""
+    slope, intercept = 2 / (high - low), (low + high) / (low - high)
+    chebyshev = [[1.0], [intercept, slope]]
+    while len(chebyshev) < len(series):
+        older, last = [*chebyshev[-2], 0, 0], [0, *chebyshev[-1], 0]
+        chebyshev.append(
+            [2 * (slope * last[i] + intercept * last[i + 1]) - c for i, c in enumerate(older)]
+        )
+    while len(series) > terms:
+        top = chebyshev[len(series) - 1]
+        series = [c - series[-1] / top[-1] * t for c, t in zip(series[:-1], top, strict=False)]
+    return series
+
+
+class _Format(NamedTuple):
+    mantissa_bits: int
+    bias: int
+    atanh: list[float]  # (2 atanh(s) / s - 2) / s², in s², for |s| ≤ 1/5
+    exp: list[float]  # (exp(r) - 1 - r) / r², for |r| ≤ log(2)/2
+
+
+_ATANH = [2 / (2 * k + 3) for k in range(13)]
+_EXP = [1 / math.factorial(k + 2) for k in range(15)]
+_FORMATS = {
+    F32: _Format(23, 127, _economised(_ATANH, 0, 0.04, 3), _economised(_EXP, -0.347, 0.347, 5)),
+    F64: _Format(52, 1023, _economised(_ATANH, 0, 0.04, 7), _economised(_EXP, -0.347, 0.347, 10)),
+}
+_LOG_2, _LOG_2_ERROR = math.log(2), 2.3190468138462996e-17
+_LOG_2_SHORT = 0.693359375  # exact in float32
+
+
+def by_precision(x: Lanes, single: Any, double: Any) -> Any:
+    return single if x.element == F32 else double
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Any:
+    if not isinstance(condition, Lanes):
+        return if_true if condition else if_false
+    a, b = matched(if_true, if_false, beside=condition)
+    return a.wrap(a.builder.select(condition.spread(a.count).value, a.value, b.value))
+
+
+def patch(rare: Lanes, value: Lanes, replacement: Callable[[], Any]) -> Lanes:
+    """`where(rare, replacement(), value)`, which skips the replacement if no lane needs it."""
+    builder = rare.builder
+    value = value.spread(max(value.count, rare.count))
+    skipped = builder.block
+    with builder.if_then(rare.any(), likely=False):
+        patched = where(rare, replacement(), value).to(value.element)
+        taken = builder.block
+    merged = builder.phi(value.value.type)
+    merged.add_incoming(value.value, skipped)
+    merged.add_incoming(patched.value, taken)
+    return value.wrap(merged)
+
+
+# Nothing differentiates through a kernel, so these three have nothing to do.
+
+
+def guard(needed: Lanes, x: Any, harmless: Any) -> Any:
+    return x
+
+
+def detach(x: Any) -> Any:
+    return x
+
+
+def with_gradient_of(x: Lanes, plain: Callable[[], Lanes]) -> Lanes:
+    return x
+
+
+abs = builtins.abs
+
+
+def isnan(x: Lanes) -> Lanes:
+    return x != x
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return where(a < b, a, b)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    return where(a > b, a, b)
+
+
+def divide(a: Any, b: Any) -> Any:
+    return a / b
+
+
+def sqrt(x: Lanes) -> Lanes:
+    return intrinsic("sqrt", x)
+
+
+def fma(a: Any, b: Any, c: Any) -> Lanes:
+    """a b + c, rounded once."""
+    return intrinsic("fma", a, b, c)
+
+
+def product_difference(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
+    """a b - c d, to its last digits however much cancels."""
+    product = c * d
+    return fma(a, b, -product) - fma(c, d, -product)
+
+
+def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
+    """log(p/q) for normal p and q, and finite for a zero. `gap` is p - q before their rounding.
+
+    It is k log 2 + 2 atanh(s): one division, and no digit lost when p is close to q.
+    """
+    p, q = matched(p, q)
+    mantissa_bits, _, series, _ = _FORMATS[p.element]
+    exponent = (p.bits() - q.bits() + (1 << mantissa_bits - 1)) & -(1 << mantissa_bits)
+    k = (exponent >> mantissa_bits).cast("trunc", I32).cast("sitofp", p.element)
+    near_q = (p.bits() - exponent).as_float()
+    s = (near_q - q if gap is None else where(k == 0, gap, near_q - q)) / (near_q + q)
+    z = s * s
+    return fma(s, fma(z, polynomial(_xp, z, series), 2.0), k * _LOG_2)
+
+
+def log(x: Any) -> Any:
+    if not isinstance(x, Lanes):
+        return math.log(x)
+    smallest = 2.0 ** (1 - _FORMATS[x.element].bias)
+
+    def unusual() -> Lanes:
+        subnormal = log_quotient(x * 2.0**60, 2.0**60)
+        return where(x > 0, where(x < inf, subnormal, inf), where(x == 0, -inf, nan))
+
+    return patch(~((x >= smallest) & (x < inf)), log_quotient(x, 1.0), unusual)
+
+
+def log1p(x: Lanes) -> Lanes:
+    shifted = 1 + x
+    return patch(~((x > -1) & (x < inf)), log_quotient(shifted, 1.0, x), lambda: log(shifted))
+
+
+def _split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
+    """exp(x) as 2ᵏ (1 + fraction), for an x whose exponential is a normal number."""
+    mantissa_bits, bias, _, series = _FORMATS[x.element]
+    rounder = 1.5 * 2.0**mantissa_bits + bias  # adding it leaves k + bias in the lowest bits
+    rounded = fma(x, 1 / _LOG_2, rounder)
+    k = rounded - rounder
+    high, low = by_precision(x, (_LOG_2_SHORT, _LOG_2 - _LOG_2_SHORT), (_LOG_2, _LOG_2_ERROR))
+    r = fma(k, -low, fma(k, -high, x))
+    return (rounded.bits() << mantissa_bits).as_float(), fma(r * r, polynomial(_xp, r, series), r)
+
+
+def _normal_range(x: Lanes) -> float:
+    return by_precision(x, 87.0, 708.0)
+
+
+def exp(x: Any) -> Any:
+    if not isinstance(x, Lanes):
+        return math.exp(x)
+    limit = _normal_range(x)
+
+    def by_halves() -> Lanes:
+        # Lanes that come to 0 are kept from underflowing, which is slow on some processors.
+        vanishes = x < -1.2 * limit
+        power, fraction = _split_exp(where(vanishes, 0.0, minimum(x * 0.5, limit)))
+        root = fma(power, fraction, power)
+        return where(vanishes, 0.0, root * root)
+
+    power, fraction = _split_exp(x)
+    return patch(abs(x) > limit, fma(power, fraction, power), by_halves)
+
+
+def exp_and_expm1(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Both for the price of one, for an x short of overflow. Subnormal results become 0."""
+    vanishes = x < -_normal_range(x)
+    power, fraction = _split_exp(where(vanishes, 0.0, x))
+    power = where(vanishes, 0.0, power)
+    return fma(power, fraction, power), fma(power, fraction, power - 1)
+
+
+def expm1(x: Lanes) -> Lanes:
+    return patch(x > _normal_range(x), exp_and_expm1(x)[1], lambda: exp(x))
+
+
+def pow(x: Lanes, exponent: Any) -> Any:
+    if isinstance(exponent, int | float) and exponent in range(1, 9):
+        return math.prod([x] * (int(exponent) - 1), start=x)
+    return exp(exponent * log(x))
+
+
+def square(x: Lanes) -> Lanes:
+    return x * x
+
+
+def log2(x: Lanes) -> Lanes:
+    return log(x) / _LOG_2

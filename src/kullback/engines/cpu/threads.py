@@ -1,0 +1,58 @@
+"""A pool of threads for kernels that release the interpreter lock."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count() -> int:
+    """`KULLBACK_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores this process may use."""
+    if setting := os.environ.get("KULLBACK_NUM_THREADS"):
+        if not setting.isdecimal() or int(setting) == 0:
+            raise ValueError(f"KULLBACK_NUM_THREADS must be a positive integer, not {setting!r}")
+        return int(setting)
+    if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        return max(int(setting), 1)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="kullback")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, in their order. The caller works too, so a busy pool cannot stall it."""
+    helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
+    if helpers == 0:
+        return [work(item) for item in items]
+    results: dict[int, Result] = {}
+    waiting = list(reversed(range(len(items))))
+
+    def drain() -> None:
+        while True:
+            try:
+                index = waiting.pop()
+            except IndexError:
+                return
+            results[index] = work(items[index])
+
+    futures = [_pool().submit(drain) for _ in range(helpers)]
+    try:
+        drain()
+    finally:
+        # Kernels hold bare addresses, so none may outlive the call, even an interrupted one.
+        waiting.clear()
+        for future in futures:
+            if not future.cancel():
+                future.result()
+    return [results[index] for index in range(len(items))]

@@ -1,0 +1,5 @@
+"""The array-API engine: any device, any tracer, and gradients by the library's own autodiff."""
+
+from kullback.engines.portable.measuring import evaluate
+
+__all__ = ["evaluate"]

@@ -1,0 +1,97 @@
+"""A measure over the rows of arrays, in blocks that bound the memory of its temporaries."""
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+
+from kullback.engines import rowwise
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.engines.rowwise import Kind
+from kullback.measures import Measure
+from kullback.measures.definition import Formula
+
+_ENTRIES_IN_MEMORY, _ENTRIES_ON_DEVICE = 1 << 18, 1 << 23
+
+
+class _Arrays:
+    """`Rows` whose sweeps are operations on whole arrays."""
+
+    def __init__(self, arrays: list[Array], tolerances: tuple[float, ...]) -> None:
+        self.arrays, self.inputs, self.tolerances = arrays, len(arrays), tolerances
+        self.xp = ArrayNamespace(arrays)
+        self.single = self.xp.single
+        self.stored: Array = None
+
+    def sum(self, f: Formula) -> tuple[Array, ...]:
+        return tuple(self.xp.sum(x, axis=-1, keepdims=True) for x in f(*self.arrays))
+
+    def max(self, f: Formula) -> Array:
+        return self.xp.max(f(*self.arrays), axis=-1, keepdims=True)
+
+    def store(self, f: Formula) -> None:
+        self.stored = f(*self.arrays)
+
+    def narrow(self, value: Array) -> Array:
+        return value
+
+
+def evaluate(
+    measure: Measure,
+    arrays: list[Array],
+    kind: Kind,
+    tolerances: tuple[float, ...],
+    dtype: object,
+    store: bool = False,
+) -> Array:
+    """Each row's value, or with `store` each class's term, in `dtype`. Invalid rows give NaN."""
+    xp = frameworks.namespace(arrays[0])
+
+    def on_block(*block: Array) -> Array:
+        rows = _Arrays([xp.astype(x, dtype, copy=False) for x in block], tolerances)
+        value = rowwise.evaluate(rows, measure, kind, "careful", store)
+        return rows.stored if store else value[..., 0]
+
+    if any(frameworks.is_traced(x) for x in arrays):
+        return on_block(*arrays)  # a compiler fuses the temporaries away
+    with np.errstate(all="ignore"):
+        return in_blocks(on_block, arrays)
+
+
+def in_blocks(compute: Callable[..., Array], arrays: list[Array]) -> Array:
+    """`compute` on arrays that broadcast, split along their leading axes, and joined again."""
+    xp = frameworks.namespace(arrays[0])
+    shape = np.broadcast_shapes(*(tuple(x.shape) for x in arrays))
+    limit = _ENTRIES_IN_MEMORY if frameworks.is_in_memory(arrays[0]) else _ENTRIES_ON_DEVICE
+    axis = next((axis for axis, size in enumerate(shape[:-1]) if size > 1), None)
+    if axis is None or prod(shape) <= limit:
+        return compute(*arrays)
+    rows = max(limit * shape[axis] // prod(shape), 1)
+    count = -(-shape[axis] // rows)
+    pieces = [_split(x, axis - len(shape), rows, count) for x in arrays]
+    blocks = [in_blocks(_recomputed(compute), list(block)) for block in zip(*pieces, strict=True)]
+    return xp.concat(blocks, axis=axis)
+
+
+def _split(x: Array, axis: int, rows: int, count: int) -> list[Array]:
+    if x.ndim < -axis or x.shape[axis] == 1:
+        return [x] * count
+    if frameworks.is_torch(x):
+        return list(x.split(rows, axis))  # slices would each make a whole gradient
+    after = (slice(None),) * (-axis - 1)
+    return [x[..., i * rows : (i + 1) * rows, *after] for i in range(count)]
+
+
+def _recomputed(compute: Callable[..., Array]) -> Callable[..., Array]:
+    """PyTorch keeps every block's temporaries for the gradient unless told to make them again."""
+
+    def checkpointed(*block: Array) -> Array:
+        if not any(frameworks.is_torch(x) and x.requires_grad for x in block):
+            return compute(*block)
+        import torch.utils.checkpoint
+
+        return torch.utils.checkpoint.checkpoint(compute, *block, use_reentrant=False)
+
+    return compute if compute.__name__ == "checkpointed" else checkpointed

@@ -1,0 +1,16 @@
+"""Arithmetic without rounding error."""
+
+from kullback.measures.definition import Value
+
+
+def two_difference(a: Value, b: Value) -> tuple[Value, Value]:
+    """The rounded a - b, and what the rounding lost."""
+    rounded = a - b
+    taken = a - rounded
+    return rounded, (a - (rounded + taken)) + (taken - b)
+
+
+def leading_part(x: Value, dropped_bits: int) -> Value:
+    """x rounded to fewer bits. Its products are exact, so fusing them with a sum cannot harm it."""
+    shifted = x * 2.0**dropped_bits
+    return (shifted + x) - shifted

@@ -1,0 +1,29 @@
+"""What an engine provides."""
+
+from collections.abc import Sequence
+from typing import Literal, Protocol
+
+from kullback.measures.definition import Formula, Namespace, Value
+
+Kind = Literal["probs", "counts", "logits"]
+
+
+class Rows(Protocol):
+    """One or two inputs whose rows are distributions. A formula gets one class from each."""
+
+    xp: Namespace
+    inputs: int
+    single: bool  # whether sweeps compute in float32; results for a whole row may be wider
+    tolerances: Sequence[Value]  # how far from 1 each input may sum, as probabilities
+
+    def sum(self, f: Formula) -> tuple[Value, ...]:
+        """For each row, the sum over its classes of each of f's results."""
+
+    def max(self, f: Formula) -> Value:
+        """For each row, the maximum over its classes of f, which must not be NaN."""
+
+    def store(self, f: Formula) -> None:
+        """Keep f of every class as the engine's output."""
+
+    def narrow(self, value: Value) -> Value:
+        """A result for a whole row, rounded as it will be when a sweep uses it."""
