@@ -68,15 +68,18 @@ def _theirs(exact, quantised, text, saved):
     second, candidate_seconds = _perplexity(quantised, *compare)
     windows = int(_find(r"over (\d+) chunks", first))
     _print_speed("llama-perplexity", windows, reference_seconds, candidate_seconds, saved)
+    print(f"llama-perplexity: reference perplexity {_find('Final estimate: PPL = (.+)', first)}")
+    _print_theirs("Q8_0", second)
+    # A build with BLAS unpacks the weights for batches of 32 or more, and rounds no activations.
+    _print_theirs("Q8_0 on its own kernels", _perplexity(quantised, *compare, "-ub", 16)[0])
+    _print_theirs("float32 against itself", _perplexity(exact, *compare)[0])
+
+
+def _print_theirs(title, output):
+    labels = ("Mean +KLD", "Maximum KLD", r"Mean PPL\(Q\) +", "Same top p")
+    mean, most, perplexity, top1 = (_find(f"{label}: +(.+)", output) for label in labels)
     print(
-        f"llama-perplexity: mean KL {_find(r'Mean +KLD: +(.+)', second)}, "
-        f"perplexity {_find(r'Final estimate: PPL = ([0-9.]+)', first)} and "
-        f"{_find(r'Mean PPL.Q. +: +([0-9.]+)', second)}, top-1 {_find(r'Same top p: +(.+)', second)}"
-    )
-    itself, _ = _perplexity(exact, *compare)
-    print(
-        f"llama-perplexity, float32 against itself: mean KL {_find(r'Mean +KLD: +(.+)', itself)}, "
-        f"maximum {_find(r'Maximum KLD: +(.+)', itself)}"
+        f"llama-perplexity, {title}: KL {mean}, max {most}, perplexity {perplexity}, top-1 {top1}"
     )
 
 

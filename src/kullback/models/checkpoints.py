@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+from safetensors import SafetensorError, safe_open
 
 from kullback.extras import require
 
@@ -23,31 +24,20 @@ class Checkpoint:
 
     folder: Path
     gguf_file: str | None = None
-    adapter: Path | None = None
+    adapter: "Checkpoint | None" = None
+    repo: str | None = None
     revision: str | None = None
 
     @property
-    def tokenizer_folder(self) -> Path | None:
-        """Where the tokenizer is, if there is one; transformers would make up an empty one."""
-        if self.gguf_file:
-            return self.folder
-        for folder in filter(None, (self.adapter, self.folder)):
-            if any((folder / name).is_file() for name in _TOKENIZER_FILES):
-                return folder
-        return None
+    def has_tokenizer(self) -> bool:
+        """Asked first, since transformers makes up an empty tokenizer where there is none."""
+        return bool(self.gguf_file) or any((self.folder / f).is_file() for f in _TOKENIZER_FILES)
 
-    def weight_bytes(self) -> int:
-        """The size of the weights on disk. Raises if some are missing or pickled."""
-        files = [self.folder / self.gguf_file] if self.gguf_file else _weight_files(self.folder)
-        if self.adapter:
-            files.append(self.adapter / "adapter_model.safetensors")
-        for file in files:
-            if not file.is_file() or not (self.gguf_file or file.suffix == ".safetensors"):
-                raise ValueError(
-                    f"{file.parent} has no complete safetensors weights (looked for {file.name}); "
-                    "pickled .bin and .pt files are never loaded"
-                )
-        return sum(file.stat().st_size for file in files)
+    def weight_files(self) -> list[Path]:
+        if self.gguf_file:
+            return [self.folder / self.gguf_file]
+        adapter = [self.adapter.folder / "adapter_model.safetensors"] if self.adapter else []
+        return _weight_files(self.folder) + adapter
 
 
 def locate(name: str, *, weights: bool = True) -> Checkpoint:
@@ -62,15 +52,30 @@ def locate(name: str, *, weights: bool = True) -> Checkpoint:
     if checkpoint.gguf_file or not weights:
         return checkpoint
     if (checkpoint.folder / "adapter_config.json").is_file():
-        return _with_base(name, checkpoint)
-    if not (checkpoint.folder / "config.json").is_file():
+        checkpoint = _with_base(name, checkpoint)
+    elif not (checkpoint.folder / "config.json").is_file():
         raise ValueError(f"{name} holds no model: it has no config.json (name a GGUF file itself)")
+    for file in checkpoint.weight_files():
+        _check_safetensors(name, file)
     return checkpoint
 
 
 def is_gguf(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) == b"GGUF"
+
+
+def _check_safetensors(name: str, file: Path) -> None:
+    if file.suffix != ".safetensors" or not file.is_file():
+        raise ValueError(
+            f"{name} has no complete safetensors weights (looked for {file.name}); "
+            "pickled .bin and .pt files are never loaded"
+        )
+    try:
+        with safe_open(file, "np"):
+            pass
+    except SafetensorError as error:
+        raise ValueError(f"{file} is truncated or damaged: {error}") from error
 
 
 def _download(name: str, weights: bool) -> Checkpoint:
@@ -91,7 +96,9 @@ def _download(name: str, weights: bool) -> Checkpoint:
             f"{str(error).strip().splitlines()[0]}"
         ) from error
     folder = Path(snapshot)
-    return Checkpoint(folder, gguf_file=parts["file"], revision=folder.name)
+    if parts["file"] and not (folder / parts["file"]).is_file():
+        raise ValueError(f"model {name!r} not found: {parts['repo']} has no such file")
+    return Checkpoint(folder, gguf_file=parts["file"], repo=parts["repo"], revision=folder.name)
 
 
 def _with_base(name: str, adapter: Checkpoint) -> Checkpoint:
@@ -107,7 +114,7 @@ def _with_base(name: str, adapter: Checkpoint) -> Checkpoint:
         raise ValueError(f"the base of the adapter {name}: {error}") from error
     if base.adapter:
         raise ValueError(f"the base of the adapter {name} is itself an adapter; merge that first")
-    return replace(base, adapter=adapter.folder, revision=adapter.revision)
+    return replace(base, adapter=adapter)
 
 
 def _weight_files(folder: Path) -> list[Path]:

@@ -96,8 +96,11 @@ def _against_saved(saved: SavedReference, given: Any, job: _Job) -> ModelCompari
         raise ValueError(f"{saved.path} is a saved reference already")
     preflight.check_saved(saved, job.text, job.settings)
     sources = unwrapped(find_candidates(given, None, saved.model.name, job.settings))
-    candidates = preflight.matched(sources, saved.vocabulary, job.settings)
-    preflight.check_context(sources, saved.corpus.lengths.max())
+    try:
+        candidates = preflight.matched(sources, saved.vocabulary, job.settings)
+        preflight.check_context(sources, saved.corpus.lengths.max())
+    except ValueError as error:
+        raise ValueError(f"the saved reference {saved.path} does not fit: {error}") from error
     return _compare(saved, candidates, job)
 
 

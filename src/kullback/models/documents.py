@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
@@ -11,6 +12,7 @@ from typing import Any
 
 Message = dict[str, Any]
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
@@ -114,7 +116,7 @@ def _record(record: Any, place: str) -> Document:
     if isinstance(content, list) and content:
         return Document(name, [_message(message, place) for message in content])
     if isinstance(content, str):
-        return Document(name, content)
+        return Document(name, _whole(content, place))
     found = f"the keys {list(record)}" if isinstance(record, Mapping) else repr(record)
     raise ValueError(f'{place} needs a string "text" or a list of "messages", but has {found}')
 
@@ -127,7 +129,14 @@ def _message(message: Any, place: str) -> Message:
             f'{place}: each message needs "content" and a "role" ({", ".join(_ROLES)}), '
             f"but one is {str(message)[:80]}"
         )
-    return {**fields, "role": role, "content": fields.get("content") or ""}
+    return {**fields, "role": role, "content": _whole(fields.get("content") or "", place)}
+
+
+def _whole(content: Any, place: str) -> Any:
+    """JSON can hold one half of an emoji, which no tokenizer takes."""
+    if isinstance(content, str) and (half := _SURROGATE.search(content)):
+        raise ValueError(f"{place} has half of a character, {half[0]!a}; remove it")
+    return content
 
 
 def _lower_keys(record: Mapping[Any, Any]) -> dict[str, Any]:

@@ -26,7 +26,8 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
             model, size = _load(source, settings)
         stack.enter_context(_evaluating(model))
         parameters = sum(parameter.numel() for parameter in model.parameters())
-        revision = source.checkpoint.revision if source.checkpoint else None
+        files = source.checkpoint
+        revision = (files.adapter or files).revision if files else None
         dtype = str(model.dtype).removeprefix("torch.")
         try:
             yield model, ModelInfo(source.name, revision, dtype, parameters, size)
@@ -50,25 +51,26 @@ def _load(source: Source, settings: Settings) -> tuple[Any, int]:
     dtype = DTYPES.get(source.variant or "")
     if source.checkpoint:
         model = _read(source.checkpoint, source.config, dtype or settings.dtype, settings)
+    elif source.variant and source.wrapped_by is not None:
+        model = copy.deepcopy(source.wrapped_by).unload()
     else:
         model = copy.deepcopy(source.model) if source.variant else source.model
-    if source.variant and hasattr(model, "peft_config"):
-        model = model.merge_and_unload()
     if dtype and not source.checkpoint:
         cast(model, dtype)
     if source.variant and not dtype:
+        model = model.merge_and_unload() if hasattr(model, "merge_and_unload") else model
         stored = source.config.dtype if source.checkpoint else model.dtype
         return model, quantise(model, source.variant, getattr(stored, "itemsize", 4))
     if source.checkpoint and not dtype:
-        return model, source.checkpoint.weight_bytes()
+        return model, sum(file.stat().st_size for file in source.checkpoint.weight_files())
     return model, sum(tensor.nbytes for tensor in _plain_tensors(model.parameters()))
 
 
 def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -> Any:
-    options = {"use_safetensors": True}
+    options: dict[str, Any] = {"use_safetensors": True}
     if checkpoint.gguf_file:
         unpacked = GgufConfig(dequantize=True)
-        options = {"gguf_file": checkpoint.gguf_file, "quantization_config": unpacked}  # type: ignore[dict-item]
+        options = {"gguf_file": checkpoint.gguf_file, "quantization_config": unpacked}
     model, report = AutoModelForCausalLM.from_pretrained(
         checkpoint.folder,
         config=copy.deepcopy(config),
@@ -84,7 +86,7 @@ def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -
     if checkpoint.adapter:
         from peft import PeftModel
 
-        return PeftModel.from_pretrained(model, checkpoint.adapter)
+        return PeftModel.from_pretrained(model, checkpoint.adapter.folder)
     return model
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerFast
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from kullback.models.checkpoints import Checkpoint, locate
@@ -84,8 +84,10 @@ def find_candidates(
 
 def find_tokenizer(given: Any, settings: Settings) -> Any:
     """A tokenizer object as it is, or the one that a name or folder holds."""
-    if not isinstance(given, str | os.PathLike):
+    if given is None or hasattr(given, "get_vocab"):
         return given
+    if not isinstance(given, str | os.PathLike):
+        raise TypeError(f"tokenizer must be a name, a path or a tokenizer, not {given!r}")
     tokenizer = _read_tokenizer(locate(os.fspath(given), weights=False), settings)
     if tokenizer is None:
         raise ValueError(f"{given} holds no tokenizer")
@@ -122,14 +124,13 @@ def _from_files(name: str, settings: Settings) -> Source:
     elif variant.lower() not in VARIANTS:
         raise ValueError(f"unknown variant {variant!r} in {name}; choose {', '.join(VARIANTS)}")
     checkpoint = locate(location)
-    checkpoint.weight_bytes()  # so that missing weights stop the run before it starts
     with reading(location):
         config = AutoConfig.from_pretrained(
             checkpoint.folder,
             gguf_file=checkpoint.gguf_file,
             trust_remote_code=settings.trust_remote_code,
         )
-    tokenizer = _read_tokenizer(checkpoint, settings, config)
+    tokenizer = _read_tokenizer(checkpoint, settings)
     return Source(name, config, tokenizer, checkpoint, variant=variant.lower() or None)
 
 
@@ -144,12 +145,20 @@ def _from_memory(model: Any, settings: Settings) -> Source:
     return Source(origin or type(model).__name__, model.config, tokenizer, model=model)
 
 
-def _read_tokenizer(checkpoint: Checkpoint, settings: Settings, config: Any = None) -> Any:
-    folder = checkpoint.tokenizer_folder
-    if folder is None:
+def _read_tokenizer(checkpoint: Checkpoint, settings: Settings) -> Any:
+    if checkpoint.adapter and checkpoint.adapter.has_tokenizer:
+        checkpoint = checkpoint.adapter
+    if not checkpoint.has_tokenizer:
         return None
-    options = {"gguf_file": checkpoint.gguf_file} if checkpoint.gguf_file else {}
-    with reading(f"the tokenizer in {folder / (checkpoint.gguf_file or '')}"):
+    folder = checkpoint.folder
+    with reading(f"the tokenizer of {checkpoint.repo or folder / (checkpoint.gguf_file or '')}"):
+        if checkpoint.gguf_file:
+            return PreTrainedTokenizerFast.from_pretrained(folder, gguf_file=checkpoint.gguf_file)
+        # llama.cpp follows tokenizer.json, where AutoTokenizer may put in its own class's rules.
+        if settings.protocol == "llama.cpp" and (folder / "tokenizer.json").is_file():
+            return PreTrainedTokenizerFast.from_pretrained(folder)
         return AutoTokenizer.from_pretrained(
-            folder, config=config, trust_remote_code=settings.trust_remote_code, **options
+            checkpoint.repo or folder,  # it corrects some repositories by name
+            revision=checkpoint.revision,
+            trust_remote_code=settings.trust_remote_code,
         )

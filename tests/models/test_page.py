@@ -1,0 +1,79 @@
+"""The HTML report, in Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from kullback.reports.models import to_html
+from kullback.reports.text import number
+from tests.models import tiny
+
+MARKUP = "</script><script>document.title = 'ran'</script><img src=x> &lt;\nnext line"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Opens a comparison's page, and fails if it asks for anything else or raises an error."""
+    page, events = browser.new_page(), []
+    for kind in ("request", "pageerror", "console"):
+        page.on(kind, lambda event: events.append(getattr(event, "url", event)))
+    path = tmp_path / "page.html"
+
+    def open_page(comparison):
+        path.write_text(to_html(comparison), "utf-8")
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert events == [path.as_uri()]
+
+
+def opacities(page):
+    colours = page.eval_on_selector_all(
+        "[data-row]", "spans => spans.map(span => getComputedStyle(span).backgroundColor)"
+    )
+    return [float(colour.strip(")").split(",")[3]) for colour in colours]
+
+
+def test_colours_and_tips_follow_the_chosen_candidate(visit, reference, candidate):
+    comparison = tiny.compare(reference, ["int8", candidate], text=tiny.TEXTS[:2])
+    page = visit(comparison)
+    assert page.locator("svg").count() == 3
+    assert page.locator("figure:has-text('against size') circle").count() == 2
+    for index, result in enumerate(comparison.candidates):
+        page.select_option("#candidate", index=index)
+        shades = [opacities(page)[row] for row in result.token_kl.argsort()[::10]]
+        assert shades == sorted(shades)
+        assert shades[0] < shades[-1]
+        page.hover("[data-row='4']")
+        assert page.inner_text("#tip").startswith(f"KL {number(result.token_kl[4])}\n")
+        assert number(result.kl.max) in page.locator(".details:visible").inner_text()
+        page.mouse.move(0, 0)
+
+
+def test_markup_stays_text(visit, reference, candidate):
+    text = {"id": MARKUP, "text": MARKUP}
+    page = visit(tiny.compare(reference, {MARKUP: candidate}, text=text))
+    assert page.text_content(".passage") == MARKUP
+    assert page.text_content("option") == MARKUP
+    assert page.title().startswith("KL divergence")
+    assert page.locator("img").count() == 0
+
+
+def test_an_identical_candidate_on_a_phone(visit, reference):
+    page = visit(tiny.compare(reference, reference))
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert "identical to the reference" in page.inner_text(".note")
+    assert set(opacities(page)) == {0}
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -1,0 +1,162 @@
+"""Which tokens are scored, for each kind of text and protocol."""
+
+import json
+from pathlib import Path
+
+import pytest
+from numpy.testing import assert_allclose
+from transformers import AutoTokenizer
+
+from kullback.models import compare_models
+from kullback.models.documents import Document, read_text
+from kullback.models.settings import Settings
+from kullback.models.sources import find_tokenizer
+from kullback.models.tokenising import passages
+from kullback.models.vocabulary import Vocabulary
+from tests.models import tiny
+
+CHAT = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": "Say yes"},
+    {"role": "assistant", "content": "yes"},
+    {"role": "user", "content": "Why?"},
+    {"role": "assistant", "content": "You asked."},
+]
+
+
+def scored(reference, **options):
+    return tiny.scored_text(tiny.compare(reference, reference, **options))
+
+
+def test_windows(reference):
+    assert scored(reference, text=["abcdefghi", "jk", "l"], window=4) == ["bcd", "fgh", "k"]
+
+
+def test_each_window_repeats_the_bos(reference, candidate):
+    words = tiny.tokenizer(bos=True)
+    comparison = tiny.compare(reference, candidate, text="abcdefg", window=4, tokenizer=words)
+    assert tiny.scored_text(comparison) == ["abc", "def", "g"]
+    truth = tiny.true_kl(reference, candidate, words(["abc", "def", "g"]).input_ids)
+    assert_allclose(comparison.candidates[0].token_kl, truth, rtol=1e-5)
+
+
+def test_max_tokens(reference):
+    assert scored(reference, text="abcdefghijkl", window=4, max_tokens=5) == ["bcd", "fg"]
+
+
+@pytest.mark.parametrize(
+    ("bos", "windows"),
+    [(False, ["abcdefgh", "ijklmnop"]), (True, ["<s>abcdefg", "<s>ijklmno"])],
+)
+def test_llama_cpp_scores_the_end_of_whole_windows(reference, bos, windows):
+    options = {"protocol": "llama.cpp", "window": 8, "tokenizer": tiny.tokenizer(bos=bos)}
+    comparison = tiny.compare(reference, reference, text="abcdefghijklmnopqrs", **options)
+    assert ["".join(each.pieces) for each in comparison.passages] == windows
+    assert tiny.scored_text(comparison) == [window[-3:] for window in windows]
+
+
+def test_llama_cpp_tokenises_by_the_tokenizer_file():
+    """AutoTokenizer drops this file's rule for digits, and would split the blank line."""
+    name = "HuggingFaceTB/SmolLM2-135M"
+    assert find_tokenizer(name, Settings(protocol="llama.cpp")).tokenize("a\n\n7") == [
+        "a",
+        "ĊĊ",
+        "7",
+    ]
+
+
+def test_only_replies_are_scored(reference, candidate):
+    comparison = tiny.compare(reference, candidate, text=CHAT)
+    assert tiny.scored_text(comparison) == ["yes</s>You asked.</s>"]
+    tokens = tiny.tokenizer().apply_chat_template(CHAT)["input_ids"][:-1]
+    last_reply = tiny.true_kl(reference, candidate, [tokens])[-11:]
+    assert_allclose(comparison.candidates[0].token_kl[4:], last_reply, rtol=1e-5)
+
+
+def test_a_template_that_rewrites_earlier_turns(reference):
+    words = tiny.tokenizer(
+        template=tiny.TEMPLATE.replace(
+            "m.content", "m.content.split('|')[-1] if not loop.last else m.content"
+        )
+    )
+    chat = [{**m, "content": "hm|" + m["content"]} if m["role"] == "assistant" else m for m in CHAT]
+    assert scored(reference, text=chat, tokenizer=words) == ["hm|yes</s>", "hm|You asked.</s>"]
+
+
+def test_a_real_chat_template():
+    words = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+    ((tokens, counted),) = passages(words, Document("chat", CHAT[1:]))
+    assert words.decode(tokens[counted]) == "yes<|im_end|>You asked.<|im_end|>"
+
+
+def test_a_base_model_borrows_its_fine_tunes_template(reference, folders, tmp_path):
+    base = tiny.save(reference, tmp_path, tiny.tokenizer(template=None))
+    comparison = compare_models(base, folders[1], text=CHAT)
+    assert tiny.scored_text(comparison) == ["yes</s>You asked.</s>"]
+    assert f"chat template is {folders[1]}'s" in comparison.protocol.rule
+    with pytest.raises(ValueError, match="has a chat template"):
+        compare_models(base, "int8", text=CHAT)
+
+
+def test_the_built_in_text(folders):
+    comparison = compare_models(*folders)
+    assert comparison.protocol.documents >= 10
+    assert comparison.protocol.tokens > 10_000
+    assert "Библиотека" in "".join(tiny.scored_text(comparison))
+
+
+def test_files_as_people_save_them(tmp_path):
+    records = [{"text": "one\u2028two"}, {"text": ""}, {"messages": CHAT}]
+    clean, messy = tmp_path / "a.jsonl", tmp_path / "B.JSONL"
+    clean.write_text("\n".join(map(json.dumps, records)))
+    lines = "\r\n\r\n".join(json.dumps(record, ensure_ascii=False) for record in records)
+    lines = lines.replace('"text"', '"Text"').replace('"role": "user"', '"Role": "User"')
+    messy.write_bytes(lines.encode("utf-8-sig") + b"\r\n")
+    assert [each.content for each in read_text(messy).documents] == ["one\u2028two", CHAT]
+    assert read_text(messy).sha256() == read_text(clean).sha256()
+    plain = tmp_path / "c.txt"
+    plain.write_bytes("é\r\nb\r\n\r\n".encode("utf-8-sig"))
+    assert read_text(plain).documents == [Document("c.txt", "é\nb")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "a.jsonl is empty"),
+        (b'{"text": "a"}\n{"text": ', "a.jsonl:2 is not JSON Lines"),
+        (b'{"prompt": "a"}', r"a.jsonl:1 needs .*\['prompt'\]"),
+        (b'{"text": 5}', "a.jsonl:1 needs a string"),
+        (b'{"text": "\\ud83d"}', "a.jsonl:1 has half of a character"),
+        (b'{"messages": [{"role": "gpt", "content": "a"}]}', "a.jsonl:1: each message needs"),
+        ('{"text": "a"}'.encode("utf-16"), "a.jsonl is not UTF-8"),
+    ],
+)
+def test_bad_files(tmp_path, content, message):
+    (tmp_path / "a.jsonl").write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path / "a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"text": ""}, "is empty"),
+        ({"text": [" \n"]}, "is empty"),
+        ({"text": []}, "is empty"),
+        ({"text": "a"}, "too short"),
+        ({"text": "a" * 15, "protocol": "llama.cpp", "window": 8}, "too short for the llama.cpp"),
+        ({"text": CHAT, "protocol": "llama.cpp"}, "not conversations"),
+        ({"text": CHAT[:2]}, "no assistant's reply"),
+        ({"text": str(Path(__file__))}, "pass Path"),
+        ({"text": "a" * 600, "window": 600}, "reads at most 512 tokens"),
+    ],
+)
+def test_bad_text(reference, options, message):
+    with pytest.raises(ValueError, match=message):
+        tiny.compare(reference, reference, **options)
+
+
+def test_sentencepiece_tokens_are_spelled_out():
+    vocabulary = Vocabulary(["▁caf", "<0xC3>", "<0xA9>"], [])
+    assert vocabulary.pieces([0, 1, 2]) == [" caf", "", "é"]
+    assert vocabulary.label(1) == "\\xc3"
