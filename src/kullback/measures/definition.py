@@ -113,15 +113,18 @@ class Measure:
 
 
 def polynomial(xp: Namespace, x: Value, coefficients: Sequence[Value]) -> Value:
-    """c[0] + c[1] x + c[2] x² + ..."""
-    value = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        value = xp.fma(value, x, coefficient)
-    return value
+    """c[0] + c[1] x + c[2] x² + ..., by Estrin's scheme, whose steps need not wait in line."""
+    while len(coefficients) > 1:
+        evens, odds = coefficients[::2], coefficients[1::2]
+        paired = [xp.fma(odd, x, even) for even, odd in zip(evens, odds, strict=False)]
+        coefficients, x = [*paired, *evens[len(odds) :]], x * x
+    return coefficients[0]
 
 
 def series_near_zero(xp: Namespace, x: Value, series: Formula, elsewhere: Value) -> Value:
     """`series(x)` where x is so small that `elsewhere`, which cancels to order x², loses digits."""
+    if not xp.uses_series:
+        return elsewhere
     near = xp.abs(x) < xp.by_precision(x, single=1 / 2, double=1 / 16)
     return xp.where(near, series(xp.guard(near, x, 0.0)), elsewhere)
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from llvmlite import ir
 
 from kullback.engines.cpu import sweeps
-from kullback.engines.cpu.lanes import F64, FLAG, I64, Lanes, call
+from kullback.engines.cpu.lanes import F64, FLAG, I64, Builder, Lanes, call
 from kullback.engines.cpu.sweeps import POINTER, Source, Storage
 
 Layout = Literal["along", "across", "part"]
@@ -41,7 +41,7 @@ def assemble(plan: Plan, module: ir.Module) -> tuple[ir.Function, SweepPlan]:
     job, numbers, *offsets, out, row, row_count = function.args
     for table in (job, numbers, *offsets):
         table.add_attribute("noalias")
-    builder = ir.IRBuilder(function.append_basic_block())
+    builder = Builder(function.append_basic_block())
     builder.branch(body := function.append_basic_block())
     builder.position_at_end(body)
     width, numbers_taken = plan.rows_per_vector, count()
@@ -76,8 +76,10 @@ def assemble(plan: Plan, module: ir.Module) -> tuple[ir.Function, SweepPlan]:
     if plan.layout == "part":
         known, shares = (builder.inttoptr(integer(index), POINTER) for index in (7, 8))
         rows = sweeps.Part(*arguments, known=known, shares=shares)
+    elif plan.layout == "along":
+        rows = sweeps.Along(*arguments, scratch=Lanes.of_scalar(builder, integer(7)))
     else:
-        rows = (sweeps.Along if plan.layout == "along" else sweeps.Across)(*arguments)
+        rows = sweeps.Across(*arguments)
 
     value = plan.task(rows, next_number).to(F64).spread(width)
     sweeps.masked("store", builder, builder.gep(out, [row], source_etype=F64), present, value.value)

@@ -11,6 +11,7 @@ from kullback.engines.cpu.lanes import F32, F64, I32, Lanes, intrinsic, matched
 from kullback.measures.definition import polynomial
 
 _xp = sys.modules[__name__]
+uses_series = True
 
 
 def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
@@ -41,8 +42,8 @@ _FORMATS = {
     F32: _Format(23, 127, _economised(_ATANH, 0, 0.04, 3), _economised(_EXP, -0.347, 0.347, 5)),
     F64: _Format(52, 1023, _economised(_ATANH, 0, 0.04, 7), _economised(_EXP, -0.347, 0.347, 10)),
 }
-_LOG_2, _LOG_2_ERROR = math.log(2), 2.3190468138462996e-17
-_LOG_2_SHORT = 0.693359375  # exact in float32
+_LOG_2 = math.log(2)
+_LOG_2_ERRORS = -1.904654299957768e-09, 2.3190468138462996e-17  # of its float32 and its float64
 
 
 def by_precision(x: Lanes, single: Any, double: Any) -> Any:
@@ -61,7 +62,8 @@ def patch(rare: Lanes, value: Lanes, replacement: Callable[[], Any]) -> Lanes:
     builder = rare.builder
     value = value.spread(max(value.count, rare.count))
     skipped = builder.block
-    with builder.if_then(rare.any(), likely=False):
+    with builder.if_then(rare.any()), builder.staging(None):
+        skipped.terminator.set_weights([1, 100_000])  # so that registers are spilt only here
         patched = where(rare, replacement(), value).to(value.element)
         taken = builder.block
     merged = builder.phi(value.value.type)
@@ -104,6 +106,10 @@ def divide(a: Any, b: Any) -> Any:
     return a / b
 
 
+def round(x: Lanes) -> Lanes:
+    return intrinsic("rint", x)
+
+
 def sqrt(x: Lanes) -> Lanes:
     return intrinsic("sqrt", x)
 
@@ -119,6 +125,15 @@ def product_difference(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
     return fma(a, b, -product) - fma(c, d, -product)
 
 
+def _as_whole_number(exponent: Lanes, mantissa_bits: int) -> Lanes:
+    """The signed integer in the bits above the mantissa, as a float."""
+    if exponent.element == I32:
+        return (exponent >> mantissa_bits).cast("sitofp", F32)
+    # Few processors convert 64-bit vectors, so it is written into the last bits of 2⁵².
+    unsigned = exponent.wrap(exponent.builder.lshr(*(x.value for x in matched(exponent, 52))))
+    return (unsigned ^ 0x4330000000000800).as_float() - (2.0**52 + 2048)
+
+
 def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
     """log(p/q) for normal p and q, and finite for a zero. `gap` is p - q before their rounding.
 
@@ -127,11 +142,11 @@ def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
     p, q = matched(p, q)
     mantissa_bits, _, series, _ = _FORMATS[p.element]
     exponent = (p.bits() - q.bits() + (1 << mantissa_bits - 1)) & -(1 << mantissa_bits)
-    k = (exponent >> mantissa_bits).cast("trunc", I32).cast("sitofp", p.element)
+    k = _as_whole_number(exponent, mantissa_bits)
     near_q = (p.bits() - exponent).as_float()
     s = (near_q - q if gap is None else where(k == 0, gap, near_q - q)) / (near_q + q)
     z = s * s
-    return fma(s, fma(z, polynomial(_xp, z, series), 2.0), k * _LOG_2)
+    return p.builder.staged(fma(s, polynomial(_xp, z, [2.0, *series]), k * _LOG_2))
 
 
 def log(x: Any) -> Any:
@@ -151,14 +166,13 @@ def log1p(x: Lanes) -> Lanes:
     return patch(~((x > -1) & (x < inf)), log_quotient(shifted, 1.0, x), lambda: log(shifted))
 
 
-def _split_exp(x: Lanes) -> tuple[Lanes, Lanes]:
-    """exp(x) as 2ᵏ (1 + fraction), for an x whose exponential is a normal number."""
+def _split_exp(x: Lanes, halvings: Any = 0.0) -> tuple[Lanes, Lanes]:
+    """exp(x), halved so many times, as 2ᵏ (1 + fraction). It must be a normal number."""
     mantissa_bits, bias, _, series = _FORMATS[x.element]
-    rounder = 1.5 * 2.0**mantissa_bits + bias  # adding it leaves k + bias in the lowest bits
+    rounder = 1.5 * 2.0**mantissa_bits + bias - halvings  # it leaves k + bias in the lowest bits
     rounded = fma(x, 1 / _LOG_2, rounder)
     k = rounded - rounder
-    high, low = by_precision(x, (_LOG_2_SHORT, _LOG_2 - _LOG_2_SHORT), (_LOG_2, _LOG_2_ERROR))
-    r = fma(k, -low, fma(k, -high, x))
+    r = fma(k, -by_precision(x, *_LOG_2_ERRORS), fma(k, -_LOG_2, x))
     return (rounded.bits() << mantissa_bits).as_float(), fma(r * r, polynomial(_xp, r, series), r)
 
 
@@ -180,6 +194,13 @@ def exp(x: Any) -> Any:
 
     power, fraction = _split_exp(x)
     return patch(abs(x) > limit, fma(power, fraction, power), by_halves)
+
+
+def exp_over_power_of_two(x: Lanes, k: Lanes) -> Lanes:
+    """exp(x) / 2ᵏ, for a whole k and a result up to 2. Subnormal results become 0."""
+    zero_exponent = (k - _FORMATS[x.element].bias) * _LOG_2
+    power, fraction = _split_exp(maximum(zero_exponent, x), k)
+    return fma(power, fraction, power)
 
 
 def exp_and_expm1(x: Lanes) -> tuple[Lanes, Lanes]:

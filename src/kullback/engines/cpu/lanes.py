@@ -6,7 +6,8 @@ formula's back, so compensated arithmetic holds and results do not depend on an 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -35,18 +36,33 @@ def _comparison(sign: str) -> Callable[..., Any]:
     return operator
 
 
+class Builder(ir.IRBuilder):  # type: ignore[misc]
+    """Lets a formula mark values at which the loop around it may be cut in two."""
+
+    stage: Callable[[Lanes], Lanes] | None = None
+
+    def staged(self, value: Lanes) -> Lanes:
+        return value if self.stage is None else self.stage(value)
+
+    @contextmanager
+    def staging(self, stage: Callable[[Lanes], Lanes] | None) -> Iterator[None]:
+        outer, self.stage = self.stage, stage
+        yield
+        self.stage = outer
+
+
 class Lanes:
     """An LLVM vector. A single lane stands for the same number in all of them."""
 
     __array_ufunc__ = None  # NumPy's scalars defer to these operators, and its functions refuse
 
-    def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
+    def __init__(self, builder: Builder, value: ir.Value) -> None:
         self.builder, self.value = builder, value
         self.element, self.count = value.type.element, value.type.count
         self.is_float = self.element in (F32, F64)
 
     @classmethod
-    def of_scalar(cls, builder: ir.IRBuilder, scalar: ir.Value) -> Lanes:
+    def of_scalar(cls, builder: Builder, scalar: ir.Value) -> Lanes:
         empty = ir.VectorType(scalar.type, 1)(ir.Undefined)
         return cls(builder, builder.insert_element(empty, scalar, I32(0)))
 

@@ -76,21 +76,17 @@ class Launch(NamedTuple):
                 offsets = [x.offsets[row : row + 1] for x in operands]
                 out[row] = _run_in_parts(kernel, job, self.numbers, offsets)
             return int(np.isnan(out).sum())
-        integers = np.array(job)
-        size = _ENTRIES_PER_TASK // classes or 1
-        if out.size <= size:
-            return kernel.run(
-                integers, self.numbers, first.offsets, second.offsets, operands[2].offsets, out
-            )
-        size += -size % 16 if layout == "across" else 0
 
-        def run_block(start: int) -> int:
-            block = slice(start, start + size)
+        def run_block(block: slice) -> int:
+            scratch = np.empty(2 * classes + 24)  # pages that no kernel touches cost nothing
+            integers = np.array([*job, (scratch.ctypes.data + 63) & -64])
             return kernel.run(
                 integers, self.numbers, *(x.offsets[block] for x in operands), out[block]
             )
 
-        return sum(in_parallel(run_block, range(0, out.size, size)))
+        size = _ENTRIES_PER_TASK // classes or 1
+        size += -size % 16 if layout == "across" else 0
+        return sum(in_parallel(run_block, [slice(i, i + size) for i in range(0, out.size, size)]))
 
 
 def _layout(first: Operand, second: Operand, storages: tuple[Storage, ...]) -> Layout:

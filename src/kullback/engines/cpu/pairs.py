@@ -7,40 +7,24 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import product
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kullback.engines.cpu.kernels import jit
-from kullback.engines.cpu.launch import Launch, Operand
+from kullback.engines.cpu.launch import Operand
 from kullback.engines.cpu.measuring import terms, values_of_rows
+from kullback.engines.cpu.sums import row_sums
 from kullback.engines.cpu.threads import in_parallel
 from kullback.engines.portable.namespace import ArrayNamespace
-from kullback.engines.rowwise import Kind, Rows
+from kullback.engines.rowwise import Kind
 from kullback.measures import PROBABILITY, Measure, Shortcut
-from kullback.measures.definition import Formula, Value
 
 Matrix = NDArray[np.float64]
 
 _TILE_ROWS, _TILE_ENTRIES = 2048, 1 << 22
 _CACHED_ENTRIES = 1 << 15  # of the second matrix, which every row of the first passes over
-
-
-class _Summand(NamedTuple):
-    formula: Formula
-    parameter_count: int
-
-    def __call__(self, rows: Rows, next_number: Callable[[], Value]) -> Value:
-        parameters = [next_number() for _ in range(self.parameter_count)]
-        return rows.sum(lambda p, q: (self.formula(rows.xp, p, q, *parameters),))[0]
-
-
-def _sum_summands(measure: Measure, summand: Formula, inputs: list[Operand]) -> Matrix:
-    out = np.empty(inputs[0].offsets.size)
-    numbers = np.array([0.0, 0.0, *measure.parameters])
-    Launch(_Summand(summand, len(measure.parameters)), numbers, inputs, single=False).run(out)
-    return out
 
 
 def _spans(size: int, step: int) -> Iterator[slice]:
@@ -76,7 +60,7 @@ class _Side:
             self.left, self.right = (self._joined(side, hard) for side in sides)
             self.own = np.vecdot(self.left, self.right)
         elif shortcut.summand is not None:
-            self.own = _sum_summands(measure, shortcut.summand, [self.operand] * 2)
+            self.own = row_sums(shortcut.summand, [self.operand] * 2, measure.parameters)
         self.own[hard] = np.nan
 
     def _joined(self, factors: tuple[Matrix, ...], hard: NDArray[np.bool_]) -> Matrix:
@@ -114,7 +98,9 @@ def _by_shortcut(
     share = shortcut.share
     if shortcut.summand is not None:
         summand = shortcut.summand
-        _fill_by_pairs(out, p.operand, q.operand, lambda x: _sum_summands(measure, summand, x))
+        _fill_by_pairs(
+            out, p.operand, q.operand, lambda x: row_sums(summand, x, measure.parameters)
+        )
     elif shortcut.reversed:
         np.matmul(p.right, q.left.T, out=out)
         share = 1 - share

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from kullback.engines.cpu import elementary
-from kullback.engines.cpu.lanes import F32, F64, FLAG, I32, I64, Lanes, call, type_suffix
+from kullback.engines.cpu.lanes import F32, F64, FLAG, I32, I64, Builder, Lanes, call, type_suffix
 from kullback.measures.definition import Formula
 
 POINTER = ir.PointerType()
@@ -64,12 +64,12 @@ def lane_count(single: bool) -> int:
     return 16 if single else 8
 
 
-def lane_numbers(builder: ir.IRBuilder, count: int) -> Lanes:
+def lane_numbers(builder: Builder, count: int) -> Lanes:
     return Lanes(builder, ir.VectorType(I64, count)(list(range(count))))
 
 
 def masked(
-    operation: str, builder: ir.IRBuilder, target: ir.Value, mask: Lanes, vector: ir.Value
+    operation: str, builder: Builder, target: ir.Value, mask: Lanes, vector: ir.Value
 ) -> ir.Value:
     """Load, gather, store or scatter the lanes of `mask`. A load leaves `vector` in the others."""
     pointers = f"v{mask.count}p0" if operation in ("gather", "scatter") else "p0"
@@ -82,7 +82,7 @@ def masked(
 class _Accumulator:
     """Running reductions of a formula's results, made when their number is first seen."""
 
-    def __init__(self, builder: ir.IRBuilder, reduction: Reduction) -> None:
+    def __init__(self, builder: Builder, reduction: Reduction) -> None:
         self.builder, self.reduction = builder, reduction
         self.slots: list[ir.Value] = []
 
@@ -114,7 +114,7 @@ class Sweeps:
 
     def __init__(
         self,
-        builder: ir.IRBuilder,
+        builder: Builder,
         sources: list[Source],
         target: Source,
         classes: ir.Value,
@@ -125,18 +125,20 @@ class Sweeps:
         self.single, self.tolerances = single, tolerances
         self.inputs, self.count = len(sources), lane_count(single)
         self.element = F32 if single else F64
+        self.sweeps_made = 0
+        self.position: tuple[ir.Value, Lanes | None]  # the index and mask being visited
 
     def sum(self, f: Formula) -> tuple[Lanes, ...]:
         return tuple(self._reduce(SUM, f))
 
-    def max(self, f: Formula) -> Lanes:
-        return self._reduce(MAX, lambda *entries: (f(*entries),))[0]
+    def max(self, f: Formula) -> tuple[Lanes, ...]:
+        return tuple(self._reduce(MAX, f))
+
+    def remember(self, f: Formula) -> Formula:
+        return f
 
     def store(self, f: Formula) -> None:
-        def visit(index: ir.Value, mask: Lanes | None) -> None:
-            self._write(self._as_work(f(*self._read(index, mask))), index, mask)
-
-        self._visit_all(visit, after_block=lambda: None)
+        self._sweep(f, lambda value: self._write(self.target, value), after_block=lambda: None)
 
     def narrow(self, value: Lanes) -> Lanes:
         return value.to(self.element).to(F64)
@@ -147,54 +149,90 @@ class Sweeps:
     def _reduce(self, reduction: Reduction, f: Formula) -> list[Lanes]:
         block, total = (_Accumulator(self.builder, reduction) for _ in range(2))
 
-        def visit(index: ir.Value, mask: Lanes | None) -> None:
-            values = [self._as_work(value) for value in f(*self._read(index, mask))]
-            if mask is not None:
+        def take(results: tuple[Lanes, ...]) -> None:
+            values = [self._as_work(value) for value in results]
+            if (mask := self.position[1]) is not None:
                 values = [elementary.where(mask, value, reduction.identity) for value in values]
             block.add(values)
 
         def after_block() -> None:
             total.add([self._fold(reduction, value) for value in block.take()])
 
-        self._visit_all(visit, after_block)
+        self._sweep(f, take, after_block)
         return total.take()
 
-    def _visit_all(self, visit: Callable[..., None], after_block: Callable[[], None]) -> None:
+    def _sweep(
+        self, f: Formula, take: Callable[[Any], None], after_block: Callable[[], None]
+    ) -> None:
         builder, width = self.builder, self.classes_per_vector
+
+        def visit(index: ir.Value, mask: Lanes | None = None) -> Any:
+            self.position = index, mask
+            return f(*(self._read(source) for source in self.sources))
+
         with self._loop(I64(0), self.classes, _BLOCK * width) as start:
             stop = builder.add(start, I64(_BLOCK * width))
             stop = builder.select(builder.icmp_signed("<", stop, self.classes), stop, self.classes)
             whole = builder.and_(stop, I64(-width))
-            with self._loop(start, whole, width) as index:
-                visit(index, None)
+            self._in_stages(visit, take, start, whole)
             if width > 1:
                 with builder.if_then(builder.icmp_signed("<", whole, stop)):
                     left = Lanes.of_scalar(builder, builder.trunc(builder.sub(stop, whole), I32))
-                    visit(whole, lane_numbers(builder, width).cast("trunc", I32) < left)
+                    take(visit(whole, lane_numbers(builder, width).cast("trunc", I32) < left))
             after_block()
+        self.sweeps_made += 1
+
+    def _in_stages(
+        self,
+        visit: Callable[..., Any],
+        take: Callable[[Any], None],
+        start: ir.Value,
+        stop: ir.Value,
+    ) -> None:
+        """Two loops over a block: one up to the values a formula marks, and one from there on.
+
+        A processor overlaps the turns of a short loop far better than those of a long one.
+        """
+        builder, width = self.builder, self.classes_per_vector
+        buffers: list[ir.Value] = []
+
+        def slot(buffer: ir.Value) -> ir.Value:
+            return builder.gep(buffer, [builder.udiv(builder.sub(index, start), I64(width))])
+
+        def keep(value: Lanes) -> Lanes:
+            with builder.goto_entry_block():
+                buffers.append(builder.alloca(value.value.type, _BLOCK))
+            builder.store(value.value, slot(buffers[-1]))
+            return value
+
+        def recall(value: Lanes) -> Lanes:
+            return value.wrap(builder.load(slot(buffers.pop(0))))
+
+        with self._loop(start, stop, width) as index, builder.staging(keep):
+            results = visit(index)
+            if not buffers:
+                take(results)
+                return
+        with self._loop(start, stop, width) as index, builder.staging(recall):
+            take(visit(index))
 
     @contextmanager
     def _loop(self, start: ir.Value, stop: ir.Value, step: int) -> Iterator[ir.Value]:
         with cgutils.for_range_slice(self.builder, start, stop, I64(step)) as (index, _):
             yield index
 
-    def _read(self, index: ir.Value, mask: Lanes | None) -> list[Lanes]:
-        entries = []
-        for source in self.sources:
-            vector = ir.VectorType(source.storage.element, self.count)
-            stored = Lanes(self.builder, self._access("load", source, index, mask, vector(None)))
-            entry = source.storage.decode(stored, self.element)
-            # A lane past the end must not look like a zero, which would take the rare paths.
-            entries.append(entry if mask is None else elementary.where(mask, entry, 1.0))
-        return entries
+    def _read(self, source: Source) -> Lanes:
+        vector, mask = ir.VectorType(source.storage.element, self.count), self.position[1]
+        stored = Lanes(self.builder, self._access("load", source, vector(None)))
+        entry = source.storage.decode(stored, self.element)
+        # A lane past the end must not look like a zero, which would take the rare paths.
+        return entry if mask is None else elementary.where(mask, entry, 1.0)
 
-    def _write(self, value: Lanes, index: ir.Value, mask: Lanes | None) -> None:
-        self._access("store", self.target, index, mask, value.to(self.target.storage.element).value)
+    def _write(self, target: Source, value: Lanes) -> None:
+        self._access("store", target, self._as_work(value).to(target.storage.element).value)
 
-    def _access(
-        self, operation: str, source: Source, index: ir.Value, mask: Lanes | None, vector: ir.Value
-    ) -> ir.Value:
-        builder = self.builder
+    def _access(self, operation: str, source: Source, vector: ir.Value) -> ir.Value:
+        builder, (index, mask) = self.builder, self.position
         in_a_run = source.storage.contiguous and self.classes_per_vector > 1
         step = I64(source.storage.size) if source.storage.contiguous else source.step
         address = source.start + Lanes.of_scalar(builder, builder.mul(index, step))
@@ -202,7 +240,8 @@ class Sweeps:
             mask = address.constant(True, FLAG).spread(self.count)
         if in_a_run:
             first = builder.extract_element(address.value, I32(0))
-            self._prefetch(builder.add(first, I64(_PREFETCH_BYTES)))
+            if any(source is known for known in self.sources) and builder.stage is not None:
+                self._prefetch(first, source)
             return masked(operation, builder, builder.inttoptr(first, POINTER), mask, vector)
         if self.classes_per_vector > 1:
             address += lane_numbers(builder, self.count) * Lanes.of_scalar(builder, step)
@@ -211,16 +250,20 @@ class Sweeps:
             {"load": "gather", "store": "scatter"}[operation], builder, pointers, mask, vector
         )
 
-    def _prefetch(self, address: ir.Value) -> None:
-        pointer = self.builder.inttoptr(address, POINTER)
-        call(self.builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+    def _prefetch(self, address: ir.Value, source: Source) -> None:
+        """The first sweep fetches just ahead. Later ones find the row cached, and fetch the next."""
+        builder, ahead, locality = self.builder, I64(_PREFETCH_BYTES), 3
+        if self.sweeps_made:
+            ahead, locality = builder.mul(self.classes, I64(source.storage.size)), 2
+        pointer = builder.inttoptr(builder.add(address, ahead), POINTER)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(locality), I32(1))
 
     def _fold(self, reduction: Reduction, lanes: Lanes) -> Lanes:
         """One float64 for each row in the vector."""
         raise NotImplementedError
 
 
-class Along(Sweeps):
+class _OneRow(Sweeps):
     """The lanes are neighbouring classes of one row."""
 
     @property
@@ -235,6 +278,32 @@ class Along(Sweeps):
         return lanes.to(F64)
 
 
+class Along(_OneRow):
+    """One whole row, with `scratch` space for two float64 numbers a class."""
+
+    def __init__(self, *arguments: Any, scratch: Lanes) -> None:
+        super().__init__(*arguments)
+        self.scratch = scratch
+
+    def remember(self, f: Formula) -> Formula:
+        storage, first_sweep = (
+            Storage("float32" if self.single else "float64", True),
+            self.sweeps_made,
+        )
+        size = (Lanes.of_scalar(self.builder, self.classes) * storage.size + 63) & -64
+        stores = [Source(storage, self.scratch + size * i, None) for i in range(2)]
+
+        def remembered(*entries: Lanes) -> tuple[Lanes, ...]:
+            if self.sweeps_made > first_sweep:
+                return tuple(self._read(store) for store in stores)
+            results = f(*entries)
+            for store, result in zip(stores, results, strict=True):
+                self._write(store, result)
+            return results
+
+        return remembered
+
+
 class Across(Sweeps):
     """The lanes are different rows, which suits rows that are short or run across memory."""
 
@@ -244,7 +313,7 @@ class Across(Sweeps):
         return lanes.to(F64)
 
 
-class Part(Along):
+class Part(_OneRow):
     """One part of a row so long that threads share it.
 
     A run replays the row's arithmetic from the results already in `known`, makes the first sweep

@@ -28,8 +28,11 @@ class _Arrays:
     def sum(self, f: Formula) -> tuple[Array, ...]:
         return tuple(self.xp.sum(x, axis=-1, keepdims=True) for x in f(*self.arrays))
 
-    def max(self, f: Formula) -> Array:
-        return self.xp.max(f(*self.arrays), axis=-1, keepdims=True)
+    def max(self, f: Formula) -> tuple[Array, ...]:
+        return tuple(self.xp.max(x, axis=-1, keepdims=True) for x in f(*self.arrays))
+
+    def remember(self, f: Formula) -> Formula:
+        return f
 
     def store(self, f: Formula) -> None:
         self.stored = f(*self.arrays)

@@ -16,6 +16,8 @@ def _is_number(x: Any) -> bool:
 class ArrayNamespace:
     """For arrays like `arrays`. A name that is not defined here is the library's own."""
 
+    uses_series = True
+
     def __init__(self, arrays: list[Array]) -> None:
         self.base = frameworks.namespace(arrays[0])
         self.dtype, self.device = arrays[0].dtype, frameworks.device(arrays[0])

@@ -3,26 +3,46 @@
 from math import inf, nan
 from typing import Any, Literal
 
-from kullback.engines.rowwise.readers import DirectPairs, LogPairs, Outcomes, unit_pair
+from kullback.engines.rowwise.careful import LogPairs, Outcomes
+from kullback.engines.rowwise.entry import unit_pair
+from kullback.engines.rowwise.quick import LogitPairs, WeightPairs
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.terms import RowLogs, term_at_zero, term_of
-from kullback.measures.definition import Measure, Value
+from kullback.measures.definition import Measure, Namespace, Value
 
 # "trusting" takes probabilities to have equal sums, and "quick" takes rounded normalisers to be
 # exact. Both check afterwards, and give NaN for a row where that was not good enough. "careful"
 # gives NaN only for invalid input.
 Care = Literal["trusting", "quick", "careful"]
 
+# Above this total, what terms lose to cancellation in float64 is below 5e-14 of it.
+_LEAST_WITHOUT_SERIES = 1e-4
+
+
+class _WithoutSeries:
+    """A namespace that tells formulas to leave out their series for close pairs."""
+
+    uses_series = False
+
+    def __init__(self, xp: Namespace) -> None:
+        self._xp = xp
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._xp, name)
+
+
+def _growth(xp: Namespace, measure: Measure) -> Value:
+    return xp.maximum(measure.p_zero.growth, measure.q_zero.growth)
+
 
 def _reader(rows: Rows, measure: Measure, kind: Kind, care: Care) -> Any:
     if measure.reads == "outcome":
         return Outcomes(rows, kind)
-    if care != "careful" and kind != "logits":
-        return DirectPairs(rows, kind, measured=care == "quick")
-    reader = LogPairs(rows, kind)
     if care == "careful":
-        reader.remove_shift()
-    return reader
+        return LogPairs(rows, kind)
+    if kind == "logits":
+        return LogitPairs(rows, _growth(rows.xp, measure))
+    return WeightPairs(rows, kind, measured=care == "quick")
 
 
 def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool = False) -> Value:
@@ -31,7 +51,7 @@ def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool =
     reader = _reader(rows, measure, kind, care)
 
     def term(*entries: Value) -> Value:
-        return term_of(xp, measure, reader.read(*entries), care == "careful")
+        return term_of(xp, measure, reader.read(*entries), careful=True)
 
     if store:
         rows.store(lambda *entries: xp.where(reader.valid, term(*entries), nan))
@@ -40,7 +60,7 @@ def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool =
         (total,) = rows.sum(lambda *entries: (term(*entries),))
         good = reader.valid
     else:
-        total, good = _checked_total(rows, measure, reader)
+        total, good = _checked_total(rows, measure, reader, care)
 
     value = total if measure.finish is None else measure.finish(xp, total, *measure.parameters)
     if (rescue := measure.rescue) is not None:
@@ -54,29 +74,30 @@ def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool =
     return xp.where(good, value, nan)
 
 
-def _checked_total(rows: Rows, measure: Measure, reader: Any) -> tuple[Value, Value]:
+def _checked_total(rows: Rows, measure: Measure, reader: Any, care: Care) -> tuple[Value, Value]:
     """The sum of the terms, and whether it is sure to be accurate."""
-    xp = rows.xp
+    xp, least = rows.xp, 1e-20 if rows.single else 1e-250
+    if care == "trusting" and not rows.single:
+        xp, least = _WithoutSeries(xp), _LEAST_WITHOUT_SERIES
 
     def sums(*entries: Value) -> tuple[Value, ...]:
         entry = reader.read(*entries)
         term = term_of(xp, measure, entry, careful=False)
-        if isinstance(reader, Outcomes):
+        if measure.reads == "outcome":
             return (term,)
-        if isinstance(reader, LogPairs):
-            return term, reader.gap(entry)
-        return term, reader.gap(entry), entry.view.p
+        return (term, entry.view.gap, entry.view.p)[: 3 if care == "trusting" else 2]
 
     total, *others = rows.sum(sums)
-    if isinstance(reader, DirectPairs):
-        reader.mass = others[1]
-        total, others = total / reader.mass, [others[0] / reader.mass]
-    ordinary = (total > (1e-20 if rows.single else 1e-250)) & (total < inf)
-    if others:
-        ordinary = ordinary & _is_negligible(rows, measure, others[0], total)
-    certain = xp.patch(
-        ~ordinary, ordinary, lambda: ordinary | _is_exact(rows, measure, reader, total)
-    )
+    balanced = True
+    if measure.reads == "pair":
+        if care == "trusting":
+            reader.mass = others[1]
+        per_mass = 1 / reader.mass
+        total = total * per_mass
+        balanced = _is_negligible(rows, measure, others[0] * per_mass, total)
+    ordinary = (total > least) & (total < inf) & balanced
+    extreme = (total == 0) | (total == inf)
+    certain = xp.patch(extreme, ordinary, lambda: _is_exact(rows, measure, reader, total))
     return total, reader.valid & certain
 
 
@@ -87,8 +108,7 @@ def _is_negligible(rows: Rows, measure: Measure, imbalance: Value, total: Value)
     """
     xp = rows.xp
     size, tolerance = xp.abs(imbalance), 1e-6 if rows.single else 5e-14
-    steepness = 1 + xp.maximum(measure.p_zero.growth, measure.q_zero.growth)
-    small = size * steepness <= tolerance
+    small = size * (1 + _growth(xp, measure)) <= tolerance
 
     def term_is_small() -> Value:
         return measure.term(xp, unit_pair(xp, size), *measure.parameters) <= tolerance * total
@@ -101,12 +121,13 @@ def _is_exact(rows: Rows, measure: Measure, reader: Any, total: Value) -> Value:
     """Whether a total of inf comes from a true zero, or one of 0 from identical rows."""
     xp = rows.xp
 
-    def evidence(*entries: Value) -> Value:
-        unbounded = term_at_zero(xp, measure, reader.read(*entries)) == inf
-        invalid = xp.isnan(entries[0]) | xp.isnan(entries[-1])
-        differs = xp.where(entries[0] == entries[-1], 0.0, 1.0)
-        return xp.where(invalid, 3.0, xp.where(unbounded, 2.0, differs))
+    def evidence(*entries: Value) -> tuple[Value, Value, Value]:
+        entry = reader.read(*entries)
+        unbounded = term_at_zero(xp, measure, entry, otherwise=0.0) == inf
+        differs = entries[0] != entries[-1]
+        broken = xp.isnan(entries[0]) | xp.isnan(entries[-1])
+        return tuple(xp.where(flag, 1.0, 0.0) for flag in (unbounded, differs, broken))
 
-    found = rows.max(evidence)
-    identical = (total == 0) & (found == 0) & (measure.reads == "pair")
-    return identical | ((total == inf) & (found == 2))
+    unbounded, differs, broken = rows.max(evidence)
+    identical = (differs == 0) & (measure.reads == "pair")
+    return (broken == 0) & xp.where(total == 0, identical, unbounded == 1)

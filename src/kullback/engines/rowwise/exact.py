@@ -14,3 +14,9 @@ def leading_part(x: Value, dropped_bits: int) -> Value:
     """x rounded to fewer bits. Its products are exact, so fusing them with a sum cannot harm it."""
     shifted = x * 2.0**dropped_bits
     return (shifted + x) - shifted
+
+
+def shifted_difference(a: Value, b: Value, shift: Value, shift_error: Value) -> Value:
+    """a - b - (shift + shift_error). A large shift does not round away the digits that remain."""
+    difference, error = two_difference(a, b)
+    return (difference - shift) + (error - shift_error)

@@ -19,8 +19,11 @@ class Rows(Protocol):
     def sum(self, f: Formula) -> tuple[Value, ...]:
         """For each row, the sum over its classes of each of f's results."""
 
-    def max(self, f: Formula) -> Value:
-        """For each row, the maximum over its classes of f, which must not be NaN."""
+    def max(self, f: Formula) -> tuple[Value, ...]:
+        """Likewise the maximum, which is undefined if one of them is NaN."""
+
+    def remember(self, f: Formula) -> Formula:
+        """f, whose results the next sweep may keep for later ones."""
 
     def store(self, f: Formula) -> None:
         """Keep f of every class as the engine's output."""

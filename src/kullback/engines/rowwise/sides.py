@@ -2,7 +2,7 @@
 
 from math import inf
 
-from kullback.engines.rowwise.exact import leading_part, two_difference
+from kullback.engines.rowwise.exact import leading_part, shifted_difference, two_difference
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.measures.definition import Formula, Value
 
@@ -33,7 +33,8 @@ class Weights:
 
     def __init__(self, rows: Rows, index: int, kind: Kind) -> None:
         self.xp = xp = rows.xp
-        self.top = top = xp.detach(rows.max(lambda *x: xp.where(x[index] >= 0, x[index], inf)))
+        (top,) = rows.max(lambda *x: (xp.where(x[index] >= 0, x[index], inf),))
+        self.top = top = xp.detach(top)
         self.scale = scale = power_of_two_scale(rows, top)
         self.unit = top * scale
         rest = _mass_beside_top(rows, index, top, self.unit, lambda x: x * scale)
@@ -57,10 +58,7 @@ class Weights:
         log_share = xp.log_quotient(xp.guard(~faint, self.weight(x), self.unit), self.unit)
         return xp.patch(faint, log_share, lambda: xp.log(x) - xp.log(self.top)) - self.log_excess
 
-    def larger_prob(self, other: "Weights", x: Value, y: Value, x_is_larger: Value) -> Value:
-        return self.xp.where(x_is_larger, self.prob(x), other.prob(y))
-
-    def log_ratio_to(self, other: "Weights", rows: Rows) -> Formula:
+    def log_ratio_to(self, other: "Weights") -> Formula:
         """log(p/q) to its last digits, but for one shift that the row's classes have in common."""
         xp = self.xp
         mass, other_mass = xp.detach(self.mass), xp.detach(other.mass)
@@ -84,7 +82,8 @@ class Logits:
 
     def __init__(self, rows: Rows, index: int, kind: Kind) -> None:
         self.xp = xp = rows.xp
-        self.top = top = xp.detach(rows.max(lambda *x: xp.where(x[index] < inf, x[index], inf)))
+        (top,) = rows.max(lambda *x: (xp.where(x[index] < inf, x[index], inf),))
+        self.top = top = xp.detach(top)
         rest = _mass_beside_top(rows, index, top, 1.0, self.weight)
         self.top_prob = 1 / (1 + rest)
         self.log_excess = xp.log1p(rest)
@@ -99,24 +98,14 @@ class Logits:
     def log_prob(self, x: Value) -> Value:
         return (self.xp.guard(x > -inf, x, self.top) - self.top) - self.log_excess
 
-    def larger_prob(self, other: "Logits", x: Value, y: Value, x_is_larger: Value) -> Value:
-        xp = self.xp  # choosing first saves an exponential
-        weight = xp.exp(xp.where(x_is_larger, x - self.top, y - other.top))
-        return weight * xp.where(x_is_larger, self.top_prob, other.top_prob)
-
-    def log_ratio_to(self, other: "Logits", rows: Rows) -> Formula:
-        """As for weights. An offset on one side must not round away the digits that differ."""
+    def log_ratio_to(self, other: "Logits") -> Formula:
+        """log(p/q) to its last digits, but for one shift that the row's classes have in common."""
         xp = self.xp
         offset, offset_error = two_difference(self.top, other.top)
         excess = xp.detach(self.log_excess - other.log_excess)
-        shift = rows.narrow(offset + excess)
+        shift = offset + excess
         shift_error = ((offset - shift) + excess) + offset_error
-
-        def log_ratio(x: Value, y: Value) -> Value:
-            difference, error = two_difference(x, y)
-            return (difference - shift) + (error - shift_error)
-
-        return log_ratio
+        return lambda x, y: shifted_difference(x, y, shift, shift_error)
 
 
 def normalised(rows: Rows, index: int, kind: Kind) -> Weights | Logits:

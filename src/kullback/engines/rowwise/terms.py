@@ -3,13 +3,13 @@
 from math import inf, nan
 from typing import Any
 
-from kullback.engines.rowwise.readers import Entry, unit_pair
+from kullback.engines.rowwise.entry import Entry, unit_pair
 from kullback.engines.rowwise.rows import Rows
 from kullback.measures.definition import ASYMPTOTE, Edge, Formula, Measure, Namespace, Pair, Value
 
 
-def term_at_zero(xp: Namespace, measure: Measure, entry: Entry) -> Value:
-    """The term's limit for a class with a zero, and NaN for any other class."""
+def term_at_zero(xp: Namespace, measure: Measure, entry: Entry, otherwise: Value) -> Value:
+    """The term's limit, for a class with a zero."""
     p, q = entry.probs()
     both = entry.p_zero & entry.q_zero
 
@@ -22,7 +22,7 @@ def term_at_zero(xp: Namespace, measure: Measure, entry: Entry) -> Value:
         return finite(edge.limit) * other + edge.slope * vanished + unbounded
 
     nothing = finite(measure.p_zero.limit) * q + finite(measure.q_zero.limit) * p
-    one = xp.where(entry.q_zero, along(measure.q_zero, p, q), nan)
+    one = xp.where(entry.q_zero, along(measure.q_zero, p, q), otherwise)
     one = xp.where(entry.p_zero, along(measure.p_zero, q, p), one)
     return xp.where(both, nothing if isinstance(entry.view, Pair) else 0.0, one)
 
@@ -62,7 +62,12 @@ def term_of(xp: Namespace, measure: Measure, entry: Entry, careful: bool) -> Val
         term = entry.weight * measure.term(xp, entry.view, *measure.parameters)
         if measure.steep:
             term = xp.where(_too_steep(xp, measure, entry.view), nan, term)
-    return xp.patch(entry.rare, term, lambda: term_at_zero(xp, measure, entry))
+
+    def rare_term() -> Value:
+        limit = term_at_zero(xp, measure, entry, otherwise=xp.where(entry.faint, 0.0, term))
+        return xp.where(entry.lost, nan, limit)
+
+    return xp.patch(entry.rare, term, rare_term)
 
 
 class RowLogs:
@@ -77,7 +82,7 @@ class RowLogs:
         return xp.where(entry.p_zero, -inf, xp.where(entry.q_zero, where_q_is_zero, value))
 
     def largest(self, f: Formula, where_q_is_zero: Value) -> Value:
-        return self.rows.max(lambda *entries: self._on_support(f, where_q_is_zero, *entries))
+        return self.rows.max(lambda *x: (self._on_support(f, where_q_is_zero, *x),))[0]
 
     def log_sum_exp(self, f: Formula, where_q_is_zero: Value) -> Value:
         xp = self.rows.xp
