@@ -34,26 +34,21 @@ def divergence(
     axis: int = -1,
     base: float | None = None,
 ) -> Array:
-    """How far q is from the reference p: `(..., classes), (..., classes) -> (...)`.
-
-    `measure` is a name such as "kl", "js" or "total_variation", or a value such as `Renyi(2)`.
-    `kind` says what the numbers are: "probs" (the default), "counts" or "logits". Leading axes
-    broadcast, and labelled input is matched by label. The unit is nats; `base=2` gives bits.
-    """
+    """One value for each pair of distributions."""
     return _measured({"p": p, "q": q}, resolve(measure), kind, axis, base)
 
 
 def entropy(
     p: Any, *, order: float = 1, kind: Kind | None = None, axis: int = -1, base: float | None = None
 ) -> Array:
-    """-Σ p log p, or with another `order`, from 0 to `inf`, Rényi's: `(..., classes) -> (...)`."""
+    """Shannon's entropy, or Rényi's of another order."""
     return _measured({"p": p}, measures.renyi_entropy(order), kind, axis, base)
 
 
 def cross_entropy(
     p: Any, q: Any, *, kind: Kind | None = None, axis: int = -1, base: float | None = None
 ) -> Array:
-    """-Σ p log q, the entropy of p plus KL(p‖q): `(..., classes), (..., classes) -> (...)`."""
+    """-Σ p log q."""
     return _measured({"p": p, "q": q}, measures.ENTROPY, kind, axis, base)
 
 
@@ -72,10 +67,7 @@ def contributions(
     axis: int = -1,
     base: float | None = None,
 ) -> Any:
-    """Each class's non-negative term, in the shape and with the labels of the input.
-
-    They sum to the divergence or, where that is a root or a logarithm of a sum, to that sum.
-    """
+    """Each class's term, in the shape and with the labels of the input."""
     measure = resolve(measure)
     if base is not None and measure.finish is not None:
         raise ValueError(f"the terms of {measure.name} are not in its unit, so they take no base")
@@ -88,22 +80,15 @@ def contributions(
 
 def pairwise(
     P: Any,
-    Q: Any = None,
+    Q: Any,
     measure: str | Measure = "kl",
     *,
     kind: Kind | None = None,
     axis: int = -1,
     base: float | None = None,
 ) -> Any:
-    """`[i, j] = divergence(P[i], Q[j])`: `(m, classes), (n, classes) -> (m, n)`.
-
-    Without Q, the rows of P are compared with each other. Two DataFrames give a DataFrame.
-    """
-    if isinstance(Q, str | Measure):
-        raise TypeError(
-            "Q must hold distributions; to leave it out, write pairwise(P, measure=...)"
-        )
-    measure, given = resolve(measure), {"P": P, "Q": P if Q is None else Q}
+    """One value for each row of P with each row of Q."""
+    measure, given = resolve(measure), {"P": P, "Q": Q}
     inputs = Inputs(given, kind, axis, paired=False)
     for name, array in zip(given, inputs.arrays, strict=True):
         if array.ndim != 2:

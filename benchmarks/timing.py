@@ -1,0 +1,48 @@
+"""Timing rivals in turns, and printing the results as Markdown."""
+
+import time
+
+
+def best_times(rivals, seconds=1.0, rounds=5):
+    """The best time for one call of each of `rivals`, a dict of functions, after a warm-up.
+
+    They take turns, so that a busy moment hits all alike. Quick calls are timed in batches.
+    """
+    calls = {}
+    for name, run in rivals.items():
+        run()
+        calls[name] = max(int(min(0.002, seconds / rounds) / _time(run, 1)), 1)
+    best = dict.fromkeys(rivals, float("inf"))
+    for _ in range(rounds):
+        for name, run in rivals.items():
+            stop = time.perf_counter() + seconds / rounds / len(rivals)
+            best[name] = min(best[name], _time(run, calls[name]))
+            while time.perf_counter() < stop:
+                best[name] = min(best[name], _time(run, calls[name]))
+    return best
+
+
+def _time(run, calls):
+    start = time.perf_counter()
+    for _ in range(calls):
+        run()
+    return (time.perf_counter() - start) / calls
+
+
+def print_table(title, header, rows):
+    """Rows may be a generator, and are printed as they come. Floats get three digits."""
+
+    def line(cells):
+        print("|", " | ".join(_cell(x) for x in cells), "|", flush=True)
+
+    print(f"\n### {title}\n")
+    line(header)
+    line(["---"] * len(header))
+    for row in rows:
+        line(row)
+
+
+def _cell(x):
+    if not isinstance(x, float):
+        return str(x)
+    return f"{x:,.0f}" if 100 <= abs(x) < 1e6 else f"{x:.3g}"
