@@ -5,83 +5,84 @@ The parts are accuracy, speed, memory and llama. Set OMP_NUM_THREADS to choose t
 
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.models_llama import beside_llama_cpp
+from benchmarks.models_llama import beside_llama_cpp, built_in_texts, seconds
+from benchmarks.timing import print_table
 from kullback.models import compare_models
-from kullback.models.documents import read_text
 
 REFERENCE = "HuggingFaceTB/SmolLM2-135M"
 CANDIDATE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPT2 = "openai-community/gpt2"
 ROUNDS = 3
-TEXTS = [document.content for document in read_text(None).documents]  # each fits one window
+TEXTS = built_in_texts()  # each fits one window
 
 
-def load(name, dtype=torch.float32):
-    return AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+def load(name):
+    return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
 
 
-def tokenised():
-    tokenizer = AutoTokenizer.from_pretrained(REFERENCE)
-    return [tokenizer(text, return_tensors="pt").input_ids for text in TEXTS]
+def tokenised(name, texts):
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    return [tokenizer(text, return_tensors="pt").input_ids for text in texts]
 
 
 def accuracy():
     """Per-token KL beside float64 arithmetic on the logits of plain forward passes."""
-    reference, rounded = load(REFERENCE), load(REFERENCE)
-    for parameter in rounded.parameters():
-        parameter.data = (parameter.data * 1.0001).half().float()
-    candidates = {"Instruct": load(CANDIDATE), "a very close model": rounded}
+    header = ["Reference", "Candidate", "Tokens", "Mean KL", "Worst relative error", "Max KL"]
+    rows = (row for pair in ((REFERENCE, CANDIDATE), (GPT2, None)) for row in _errors(*pair))
+    print_table("Accuracy", header, rows)
+
+
+def _errors(name, tuned):
+    reference, close, texts = load(name), load(name), TEXTS[4:6]
+    for parameter in close.parameters():
+        parameter.data *= 1 + 1e-6
+    candidates = {"weights times 1 + 1e-6": close} | ({tuned: load(tuned)} if tuned else {})
     with TemporaryDirectory() as scratch:
         saved = Path(scratch) / "reference.safetensors"
-        for result in compare_models(reference, candidates, save_reference=saved).candidates:
-            truth = torch.cat([_kl(reference, candidates[result.name], row) for row in tokenised()])
-            error = (torch.from_numpy(result.token_kl) / truth - 1).abs().max()
-            print(f"{result.name}: mean KL {truth.mean():.3g}, worst relative error {error:.1e}")
-        for batch_size in (None, 4):
-            (itself,) = compare_models(saved, reference, batch_size=batch_size).candidates
-            print(f"against its saved self, batch size {batch_size}: max KL {itself.kl.max:.1e}")
+        options = {"text": texts, "batch_size": 1, "save_reference": saved}
+        for result in compare_models(reference, candidates, **options).candidates:
+            candidate = candidates[result.name]
+            truth = torch.cat([_kl(reference, candidate, row) for row in tokenised(name, texts)])
+            error = float((torch.from_numpy(result.token_kl) / truth - 1).abs().max())
+            yield name, result.name, len(truth), result.kl.mean, error, result.kl.max
+        for size in (1, 2):
+            (itself,) = compare_models(saved, reference, batch_size=size).candidates
+            label = f"itself, batch size {size}"
+            yield f"{name}, saved", label, len(truth), itself.kl.mean, "", itself.kl.max
 
 
 def _kl(reference, candidate, tokens):
-    logits = (model(tokens).logits[0, :-1] for model in (reference, candidate))
-    log_p, log_q = (each.double().log_softmax(-1) for each in logits)
-    return (log_p.exp() * (log_p - log_q)).sum(-1)
+    """As log E[exp(gap)] with the gap centred, since log p - log q cancels even in float64."""
+    p, q = (model(tokens).logits[0, :-1].double() for model in (reference, candidate))
+    gap, p = q - p, p.softmax(-1)
+    gap -= (p * gap).sum(-1, keepdim=True)
+    return (p * (gap.expm1() - gap)).sum(-1).log1p()
 
 
 def speed():
-    """The whole call beside two bodies and two heads alone, in turns, best of each."""
-    reference, candidate, sequences = load(REFERENCE), load(CANDIDATE), tokenised()
-    runs = {
-        "necessary, models in memory": lambda: _necessary(reference, candidate, sequences),
-        "kullback, models in memory": lambda: compare_models(reference, candidate),
-        "necessary, with loading": lambda: _necessary(
-            load(REFERENCE), load(CANDIDATE), tokenised()
-        ),
-        "kullback, with loading": lambda: compare_models(REFERENCE, CANDIDATE),
-    }
-    compare_models(reference, candidate, max_tokens=16)  # compiles the kernel
-    seconds = {name: [] for name in runs}
-    for _ in range(ROUNDS):
-        for name, run in runs.items():
-            start = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - start)
-    tokens = sum(sequence.shape[1] - 1 for sequence in sequences)
-    for name, times in seconds.items():
-        ratio = min(times) / min(seconds[name.replace("kullback", "necessary")])
-        rounds = ", ".join(f"{each:.2f}" for each in times)
-        print(f"{name}: {rounds} s; {ratio:.3f}x; {tokens / min(times):.0f} tokens a second")
+    """The whole call by name, beside loading and running two bodies and two heads, in turns."""
+    tokens = sum(sequence.shape[1] - 1 for sequence in tokenised(REFERENCE, TEXTS))
+    compare_models(REFERENCE, CANDIDATE, max_tokens=16)  # compiles the kernels
+
+    def rounds():
+        for number in range(1, ROUNDS + 1):
+            needed, ours = seconds(_necessary)[0], seconds(compare_models, REFERENCE, CANDIDATE)[0]
+            yield number, needed, ours, f"{ours / needed:.3f}", tokens / ours
+
+    header = ["Round", "Necessary work, s", "kullback, s", "Ratio", "Tokens a second"]
+    print_table(f"Time for {tokens:,} tokens", header, rounds())
 
 
-def _necessary(reference, candidate, sequences):
-    logits = torch.empty(512, reference.config.vocab_size)
-    for model in (reference, candidate):
+def _necessary():
+    sequences = tokenised(REFERENCE, TEXTS)
+    for model in map(load, (REFERENCE, CANDIDATE)):
+        logits = torch.empty(512, model.config.vocab_size)
         for tokens in sequences:
             states = model.model(tokens, use_cache=False).last_hidden_state[0, :-1]
             torch.mm(states, model.lm_head.weight.T, out=logits[: len(states)])
@@ -94,15 +95,18 @@ def memory():
         f"model = t.AutoModelForCausalLM.from_pretrained({REFERENCE!r}, dtype='float32')"
     )
     baseline = _megabytes(holding, "VmRSS")
-    print(f"libraries and one model: {baseline:.0f} MB")
+    peaks = ((copies, _peak(copies)) for copies in (1, 10))
+    rows = ((copies, baseline, peak, peak - baseline) for copies, peak in peaks)
+    print_table("Memory, MB", ["Copies of the text", "Libraries and model", "Peak", "Beyond"], rows)
+
+
+def _peak(copies):
     with TemporaryDirectory() as scratch:
-        for copies in (1, 10):
-            text = Path(scratch) / "text.txt"
-            text.write_text("\n\n".join(TEXTS * copies), "utf-8")
-            arguments = ["models", REFERENCE, CANDIDATE, "--text", str(text), "--json"]
-            command = f"from kullback.cli import app; app({arguments}, standalone_mode=False)"
-            peak = _megabytes(command, "VmHWM")
-            print(f"{copies}x the text: peak {peak:.0f} MB, {peak - baseline:.0f} MB beyond that")
+        text = Path(scratch) / "text.txt"
+        text.write_text("\n\n".join(TEXTS * copies), "utf-8")
+        arguments = ["models", REFERENCE, CANDIDATE, "--text", str(text), "--json"]
+        command = f"from kullback.cli import app; app({arguments}, standalone_mode=False)"
+        return _megabytes(command, "VmHWM")
 
 
 def _megabytes(program, field):
@@ -117,8 +121,13 @@ def llama():
 
 PARTS = {part.__name__: part for part in (accuracy, speed, memory, llama)}
 
-if __name__ == "__main__":
-    torch.set_grad_enabled(False)
-    for part in sys.argv[1:] or PARTS:
-        print(f"\n{part}, {torch.get_num_threads()} thread(s)")
+
+@torch.no_grad()
+def main(parts=PARTS):
+    print(f"{torch.get_num_threads()} thread(s)")
+    for part in parts:
         PARTS[part]()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or PARTS)

@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +13,22 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.models_gguf import write_gguf
+from benchmarks.timing import print_table
 from kullback.models import compare_models
 from kullback.models.documents import read_text
 
 WINDOW = 512
+
+
+def built_in_texts():
+    return [document.content for document in read_text(None).documents]
+
+
+def seconds(function, *arguments, **options):
+    """The time of one call, and its result."""
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
 
 
 def beside_llama_cpp(name):
@@ -26,25 +39,39 @@ def beside_llama_cpp(name):
     tokenizer = AutoTokenizer.from_pretrained(name)
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        text = folder / "text.txt"
-        text.write_text("\n\n".join(each.content for each in read_text(None).documents), "utf-8")
+        text, ours, theirs = folder / "text.txt", folder / "ours", folder / "theirs"
+        text.write_text("\n\n".join(built_in_texts()), "utf-8")
         exact = write_gguf(model, tokenizer, folder / "f32.gguf")
         quantised = write_gguf(model, tokenizer, folder / "q8_0.gguf", "Q8_0")
-        _ours(name, quantised, text, folder / "reference.safetensors")
-        _theirs(exact, quantised, text, folder / "reference.kld")
+        _print_speeds(name, exact, quantised, text, ours, theirs)
+        rows = [
+            _our_row("kullback", ours, quantised),
+            _their_row("llama-perplexity", theirs, quantised),
+            _our_row("kullback, activations in Q8_0", ours, _with_quantised_activations(quantised)),
+            # A build with BLAS unpacks the weights for larger batches, and rounds no activations.
+            _their_row("llama-perplexity -ub 16", theirs, quantised, "-ub", 16),
+            _their_row("llama-perplexity, float32 against itself", theirs, exact),
+        ]
+    header = ["Run", "Mean KL", "Max KL", "Reference's perplexity", "Candidate's", "Top-1"]
+    print_table("Agreement", header, rows)
 
 
-def _ours(name, quantised, text, saved):
-    start = time.perf_counter()
-    protocol = compare_models(name, text=text, protocol="llama.cpp", save_reference=saved).protocol
-    middle = time.perf_counter()
-    (result,) = compare_models(saved, quantised).candidates
-    _print_speed(
-        "kullback", protocol.sequences, middle - start, time.perf_counter() - middle, saved
+def _print_speeds(name, exact, quantised, text, ours, theirs):
+    """Whole commands, from start to exit. They leave the two saved references."""
+    save = ("--text", text, "--protocol", "llama.cpp", "--save-reference", ours)
+    our_times = [seconds(_kullback, *each)[0] for each in ((name, *save), (ours, quantised))]
+    first, output = seconds(_perplexity, exact, theirs, "-f", text)
+    their_times = [first, seconds(_perplexity, quantised, theirs, "--kl-divergence")[0]]
+    tokens = WINDOW * int(_find(r"over (\d+) chunks", output))
+    runs = (("kullback", our_times, ours), ("llama-perplexity", their_times, theirs))
+    print_table(
+        f"Tokens read in a second, of {tokens:,}",
+        ["Tool", "Reference", "Q8_0", "Both", "Saved reference, MB"],
+        (
+            (tool, *(tokens / each for each in (*times, sum(times))), saved.stat().st_size / 1e6)
+            for tool, times, saved in runs
+        ),
     )
-    _print_ours("kullback", result)
-    (result,) = compare_models(saved, _with_quantised_activations(quantised)).candidates
-    _print_ours("kullback, activations in Q8_0 too", result)
 
 
 def _with_quantised_activations(path):
@@ -62,54 +89,34 @@ def _with_quantised_activations(path):
     return model
 
 
-def _theirs(exact, quantised, text, saved):
-    first, reference_seconds = _perplexity(exact, "-f", text, "--kl-divergence-base", saved)
-    compare = ("--kl-divergence-base", saved, "--kl-divergence")
-    second, candidate_seconds = _perplexity(quantised, *compare)
-    windows = int(_find(r"over (\d+) chunks", first))
-    _print_speed("llama-perplexity", windows, reference_seconds, candidate_seconds, saved)
-    print(f"llama-perplexity: reference perplexity {_find('Final estimate: PPL = (.+)', first)}")
-    _print_theirs("Q8_0", second)
-    # A build with BLAS unpacks the weights for batches of 32 or more, and rounds no activations.
-    _print_theirs("Q8_0 on its own kernels", _perplexity(quantised, *compare, "-ub", 16)[0])
-    _print_theirs("float32 against itself", _perplexity(exact, *compare)[0])
+def _our_row(title, saved, candidate):
+    (result,) = compare_models(saved, candidate).candidates
+    kl, perplexity = result.kl, result.perplexity
+    figures = (kl.mean, kl.max, perplexity.reference.value, perplexity.candidate.value)
+    return title, *(f"{each:.6f}" for each in figures), f"{100 * result.top1.value:.3f}"
 
 
-def _print_theirs(title, output):
-    labels = ("Mean +KLD", "Maximum KLD", r"Mean PPL\(Q\) +", "Same top p")
-    mean, most, perplexity, top1 = (_find(f"{label}: +(.+)", output) for label in labels)
-    print(
-        f"llama-perplexity, {title}: KL {mean}, max {most}, perplexity {perplexity}, top-1 {top1}"
-    )
+def _their_row(title, saved, model, *arguments):
+    output = _perplexity(model, saved, "--kl-divergence", *arguments)
+    labels = ("Mean +KLD", "Maximum KLD", r"Mean PPL\(base\) +", r"Mean PPL\(Q\) +", "Same top p")
+    return title, *(_find(rf"{label}: +(\S+)", output) for label in labels)
 
 
-def _perplexity(model, *arguments):
-    threads = torch.get_num_threads()
-    command = ["llama-perplexity", "-m", model, "-c", WINDOW, "-t", threads, "--no-escape"]
-    start = time.perf_counter()
+def _kullback(*arguments):
+    return _run(sys.executable, "-m", "kullback", "models", *arguments)
+
+
+def _perplexity(model, saved, *arguments):
+    usual = ("-c", WINDOW, "-t", torch.get_num_threads(), "--no-escape")
+    return _run("llama-perplexity", "-m", model, *usual, "--kl-divergence-base", saved, *arguments)
+
+
+def _run(*command):
     done = subprocess.run(
-        list(map(str, [*command, *arguments])), capture_output=True, errors="replace", check=True
+        list(map(str, command)), capture_output=True, errors="replace", check=True
     )
-    return done.stdout + done.stderr, time.perf_counter() - start
+    return done.stdout + done.stderr
 
 
 def _find(pattern, output):
-    return " ".join(re.search(pattern, output)[1].split())
-
-
-def _print_speed(tool, windows, reference_seconds, candidate_seconds, saved):
-    tokens = windows * WINDOW
-    print(
-        f"{tool}: {tokens} tokens read; {tokens / reference_seconds:.0f} a second for the "
-        f"reference and {tokens / candidate_seconds:.0f} for Q8_0, loading included; "
-        f"saved reference {saved.stat().st_size / 1e6:.0f} MB"
-    )
-
-
-def _print_ours(title, result):
-    kl, perplexity = result.kl, result.perplexity
-    print(
-        f"{title}: mean KL {kl.mean:.6f} ({kl.low:.6f} to {kl.high:.6f}), perplexity "
-        f"{perplexity.reference.value:.4f} and {perplexity.candidate.value:.4f}, "
-        f"top-1 {result.top1.value:.3%}"
-    )
+    return re.search(pattern, output)[1]

@@ -1,5 +1,7 @@
+import shutil
 import sys
 
+import huggingface_hub.constants
 import pytest
 
 from kullback.cli import main
@@ -23,6 +25,22 @@ def folders(tmp_path_factory):
     return tiny.save(tiny.model(), root / "base"), tiny.save(
         tiny.nudged(tiny.model()), root / "tuned"
     )
+
+
+@pytest.fixture(autouse=True)
+def publish(monkeypatch, tmp_path_factory):
+    """Takes the hub offline. Gives a function that puts a folder in its cache under a name."""
+    cache = tmp_path_factory.mktemp("hub")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(cache))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+
+    def put(name, folder, branch="main", commit="a" * 40):
+        repository = cache / f"models--{name.replace('/', '--')}"
+        shutil.copytree(folder, repository / "snapshots" / commit)
+        (repository / "refs").mkdir(exist_ok=True)
+        (repository / "refs" / branch).write_text(commit)
+
+    return put
 
 
 @pytest.fixture

@@ -40,6 +40,21 @@ def test_folders(reference, candidate, folders):
     assert result.size_bytes == (folders[1] / "model.safetensors").stat().st_size
 
 
+def test_hub_names_with_a_revision_or_a_gguf_file(reference, candidate, folders, publish, tmp_path):
+    write_gguf(candidate, tiny.tokenizer(), tmp_path / "f32.gguf")
+    publish("owner/model", folders[0])
+    publish("owner/model", folders[1], "tuned", "b" * 40)
+    publish("owner/model-GGUF", tmp_path)
+    names = ["owner/model@tuned", "owner/model-GGUF/f32.gguf"]
+    comparison = tiny.compare("owner/model", names, tokenizer=None)
+    for result in comparison.candidates:
+        check(result, reference, candidate)
+    revisions = (comparison.reference.revision, comparison.candidates[0].revision)
+    assert revisions == ("a" * 40, "b" * 40)
+    refused(reference, "owner/absent", "'owner/absent' not found")
+    refused(reference, "owner/model-GGUF/q4.gguf", "q4.gguf' not found")
+
+
 def test_sharded_weights(reference, candidate, tmp_path):
     candidate.save_pretrained(tmp_path, max_shard_size="20KB")
     check(tiny.compare(reference, tmp_path).candidates[0], reference, candidate)
@@ -156,7 +171,8 @@ def test_a_device_map_that_offloads_the_head(reference, candidate, folders):
     check(tiny.compare(*folders, device=places).candidates[0], reference, candidate)
 
 
-def test_one_model_is_in_memory_at_a_time(folders, monkeypatch):
+@pytest.mark.parametrize("device", ["cpu", {"model": "cpu", "lm_head": "disk"}])
+def test_one_model_is_in_memory_at_a_time(folders, monkeypatch, device):
     weights, read = [], loading._read
 
     def watched(*arguments):
@@ -166,7 +182,7 @@ def test_one_model_is_in_memory_at_a_time(folders, monkeypatch):
         return model
 
     monkeypatch.setattr(loading, "_read", watched)
-    assert len(tiny.compare(folders[0], [folders[1], "int8"]).candidates) == 2
+    assert len(tiny.compare(folders[0], [folders[1], "float16"], device=device).candidates) == 2
 
 
 def test_padded_vocabularies(reference, candidate):

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pytest
 from numpy.testing import assert_allclose
-from transformers import AutoTokenizer
+from tokenizers import pre_tokenizers
 
 from kullback.models import compare_models
 from kullback.models.documents import Document, read_text
 from kullback.models.settings import Settings
 from kullback.models.sources import find_tokenizer
-from kullback.models.tokenising import passages
 from kullback.models.vocabulary import Vocabulary
 from tests.models import tiny
 
@@ -55,14 +54,16 @@ def test_llama_cpp_scores_the_end_of_whole_windows(reference, bos, windows):
     assert tiny.scored_text(comparison) == [window[-3:] for window in windows]
 
 
-def test_llama_cpp_tokenises_by_the_tokenizer_file():
-    """AutoTokenizer drops this file's rule for digits, and would split the blank line."""
-    name = "HuggingFaceTB/SmolLM2-135M"
-    assert find_tokenizer(name, Settings(protocol="llama.cpp")).tokenize("a\n\n7") == [
-        "a",
-        "ĊĊ",
-        "7",
-    ]
+def test_llama_cpp_tokenises_by_the_tokenizer_file(reference, tmp_path):
+    """AutoTokenizer puts GPT-2's rules in place of the file's, as it does for SmolLM2."""
+    words = tiny.tokenizer()
+    words.backend_tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Split("x", "removed"), words.backend_tokenizer.pre_tokenizer]
+    )
+    settings = tiny.save(reference, tmp_path, words) / "tokenizer_config.json"
+    settings.write_text(json.dumps({"tokenizer_class": "GPT2Tokenizer"}))
+    assert find_tokenizer(tmp_path, Settings()).tokenize("axb") == ["a", "x", "b"]
+    assert find_tokenizer(tmp_path, Settings(protocol="llama.cpp")).tokenize("axb") == ["a", "b"]
 
 
 def test_only_replies_are_scored(reference, candidate):
@@ -83,10 +84,10 @@ def test_a_template_that_rewrites_earlier_turns(reference):
     assert scored(reference, text=chat, tokenizer=words) == ["hm|yes</s>", "hm|You asked.</s>"]
 
 
-def test_a_real_chat_template():
-    words = AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
-    ((tokens, counted),) = passages(words, Document("chat", CHAT[1:]))
-    assert words.decode(tokens[counted]) == "yes<|im_end|>You asked.<|im_end|>"
+def test_a_template_that_adds_a_system_prompt(reference):
+    added = "{% if messages[0].role != 'system' %}<|turn|>system\nHelp.</s>{% endif %}"
+    words = tiny.tokenizer(template=added + tiny.TEMPLATE)
+    assert scored(reference, text=CHAT[1:], tokenizer=words) == ["yes</s>You asked.</s>"]
 
 
 def test_a_base_model_borrows_its_fine_tunes_template(reference, folders, tmp_path):

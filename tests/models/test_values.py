@@ -6,10 +6,8 @@ import torch
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import entropy
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from kullback.measures import KL
-from kullback.models import compare_models
 from kullback.models.heads import split
 from kullback.models.scoring import compare_logits
 from tests.models import tiny
@@ -151,20 +149,3 @@ def test_a_fragile_first_position_is_pointed_out(reference):
     (result,) = tiny.compare(reference, candidate).candidates
     assert "first prediction of each sequence holds 100%" in result.notes[0]
     assert [worst.position == 1 for worst in result.worst_tokens] == [True] * 2 + [False] * 8
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("openai-community/gpt2", "distilbert/distilgpt2"),
-        ("HuggingFaceTB/SmolLM2-135M", "HuggingFaceTB/SmolLM2-135M-Instruct"),
-    ],
-)
-def test_real_models_by_name(names):
-    sequences = AutoTokenizer.from_pretrained(names[0])(tiny.TEXTS[:1]).input_ids
-    models = (AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32) for name in names)
-    p, q = (tiny.log_probabilities(model, sequences, None).exp() for model in models)
-    comparison = compare_models(*names, text=tiny.TEXTS[0])
-    assert_allclose(comparison.candidates[0].token_kl, entropy(p, q, axis=1), rtol=1e-5)
-    assert "".join(comparison.passages[0].pieces) == tiny.TEXTS[0]
-    assert len(comparison.reference.revision) == 40

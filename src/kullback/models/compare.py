@@ -1,6 +1,5 @@
 """A comparison from start to finish: check everything, run the reference, run each candidate."""
 
-import gc
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
@@ -15,7 +14,7 @@ from kullback.models.checkpoints import is_gguf
 from kullback.models.corpus import Corpus
 from kullback.models.documents import Text, read_text
 from kullback.models.heads import split
-from kullback.models.loading import fingerprint, loaded
+from kullback.models.loading import fingerprint, loaded, release
 from kullback.models.preflight import Candidate
 from kullback.models.protocols import cut
 from kullback.models.results import CandidateResult, ModelComparison, Protocol
@@ -118,7 +117,7 @@ def _against_model(source: Source, given: Any, job: _Job) -> ModelComparison:
     with TemporaryDirectory(prefix="kullback-", ignore_cleanup_errors=True) as scratch:
         path = job.save_to or Path(scratch) / "reference.safetensors"
         saved = _run_reference(source, _plan_text(source, sources, job), vocabulary, path, job)
-        _release(source)
+        release()
         return _compare(saved, candidates, job)
 
 
@@ -164,7 +163,7 @@ def _compare(saved: SavedReference, candidates: list[Candidate], job: _Job) -> M
     results = []
     for candidate in candidates:
         results.append(_run_candidate(saved, candidate, job))
-        _release(candidate.source)
+        release()
     ranked = {each.name: each.token_kl for each in sorted(results, key=lambda each: each.kl.mean)}
     tests = paired_tests(ranked, saved.corpus.row_sequences)
     return ModelComparison(
@@ -180,9 +179,3 @@ def _run_candidate(saved: SavedReference, candidate: Candidate, job: _Job) -> Ca
         scores = score(saved, parts, task, partial(job.progress, name))
     others = [measure.name for measure in job.measures[1:]]
     return summarise(saved, info, scores, others, candidate.notes)
-
-
-def _release(source: Source) -> None:
-    """Free a model that was loaded here before the next one is; hooks tie it in cycles."""
-    if source.checkpoint or source.variant:
-        gc.collect()

@@ -1,10 +1,12 @@
 """Bringing one model into memory, and leaving a caller's own model as it was."""
 
 import copy
+import gc
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+from weakref import WeakSet
 
 import torch
 from transformers import AutoModelForCausalLM, GgufConfig
@@ -15,6 +17,8 @@ from kullback.models.settings import Settings
 from kullback.models.sources import Source, reading
 from kullback.models.variants import DTYPES, cast, quantise
 
+_OUR_MODULES: WeakSet[torch.nn.Module] = WeakSet()  # loaded or copied here, and not yet freed
+
 
 @contextmanager
 def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]]:
@@ -24,6 +28,8 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
             stack.enter_context(source.wrapped_by.disable_adapter())
         with reading(source.name):
             model, size = _load(source, settings)
+        if model is not source.model:
+            _OUR_MODULES.update(model.modules())
         stack.enter_context(_evaluating(model))
         parameters = sum(parameter.numel() for parameter in model.parameters())
         files = source.checkpoint
@@ -35,6 +41,12 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
             raise ValueError(
                 f"{source.name} ran out of memory; lower batch_size or window, or choose a dtype"
             ) from error
+
+
+def release() -> None:
+    """Free the last model before the next is loaded, if hooks have tied it in a cycle."""
+    if _OUR_MODULES:  # a collection takes a third of a second
+        gc.collect()
 
 
 def fingerprint(model: Any) -> str:

@@ -1,5 +1,6 @@
 """Running a candidate against a stored reference: a few numbers for each scored token."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,7 +15,6 @@ from kullback.models.saved import SavedReference
 
 TOP = 5
 _CHUNK_LOGITS = 1 << 24  # of each model at a time: 64 MiB in float32
-_CACHED_LOGITS = 1 << 17
 _BLOCK = 128
 
 _PREDICTION = np.dtype(
@@ -130,14 +130,10 @@ def _top(logits: torch.Tensor) -> _Top:
 
 
 def _prediction(logits: torch.Tensor, top: _Top, true: torch.Tensor) -> np.ndarray:
-    peaks = top.logits[:, :1]
-    step = len(logits)
-    if logits.is_cpu:  # a few rows at a time stay in the cache
-        step = max(1, _CACHED_LOGITS // logits.shape[1]) * torch.get_num_threads()
-    pieces = zip(logits.split(step), peaks.split(step), strict=True)
-    totals = torch.cat([(piece - peak).exp_().sum(-1, keepdim=True) for piece, peak in pieces])
-    chosen = torch.cat([logits.gather(1, true[:, None]), top.logits], 1)
-    logs = chosen.cpu().double() - peaks.cpu().double() - totals.cpu().double().log()
+    # The entropy of order infinity is -log of the greatest probability, which places the others.
+    surprisal = arrays.entropy(logits, order=math.inf, kind="logits").cpu().double()
+    chosen = torch.cat([logits.gather(1, true[:, None]), top.logits], 1).cpu().double()
+    logs = chosen - chosen[:, 1:2] - surprisal[:, None]
     prediction = np.empty(len(logits), _PREDICTION)
     prediction["log_true"] = logs[:, 0]
     prediction["guesses"] = top.tokens.cpu()

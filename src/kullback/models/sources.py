@@ -160,5 +160,6 @@ def _read_tokenizer(checkpoint: Checkpoint, settings: Settings) -> Any:
         return AutoTokenizer.from_pretrained(
             checkpoint.repo or folder,  # it corrects some repositories by name
             revision=checkpoint.revision,
+            local_files_only=True,
             trust_remote_code=settings.trust_remote_code,
         )
