@@ -1,0 +1,210 @@
+"""The readers of each file format."""
+
+import csv
+import glob
+import io
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from kullback.tables.database import connect
+from kullback.tables.reading import layout
+from kullback.tables.summaries.spellings import MISSING
+
+_BLOCK_ROWS, _BLOCK_BYTES = 1 << 18, 1 << 25
+_LONGEST_LINE = 1 << 22
+_HEAD = 200  # lines in which the separator and the header are sought
+_COMPRESSED = (".gz", ".zst")
+
+
+@dataclass
+class Reading:
+    """How to read one table's files, and what was learnt in doing so."""
+
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    typed: bool = True  # the format states each column's type
+    semicolons: bool = False
+    notes: set[str] = field(default_factory=set)
+
+
+def block_rows(columns: int, row_bytes: float = 0) -> int:
+    return min(max(int(_BLOCK_BYTES / max(8 * columns, row_bytes, 1)), 1024), _BLOCK_ROWS)
+
+
+def find(path: Path) -> list[Path]:
+    """The file itself, or the tables in a folder, bar those that tools hide or lock."""
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist")
+    found = [path]
+    if path.is_dir():
+        found = [
+            each
+            for each in sorted(path.rglob("*"))
+            if not any(part.startswith((".", "_", "~$")) for part in each.relative_to(path).parts)
+            and _suffix(each) != ".txt"
+        ]
+    found = [each for each in found if each.is_file() and _suffix(each) in _READERS]
+    if not found:
+        problem = "holds no table" if path.is_dir() else "is not a known kind of table"
+        raise ValueError(f"{path} {problem}; names must end in {', '.join(_READERS)}")
+    return found
+
+
+def read_all(paths: list[Path], root: Path, reading: Reading) -> Iterator[pa.Table]:
+    """Each file's rows, with a column for each folder named like `year=2024`."""
+    for path in paths:
+        folders = (part.partition("=") for part in path.relative_to(root).parts[:-1])
+        constants = {name: unquote(value) for name, equals, value in folders if equals}
+        for table in _read(path, reading):
+            for name, value in constants.items():
+                if name not in table.column_names:
+                    known = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+                    table = table.append_column(name, pa.repeat(known, table.num_rows))
+            yield table
+
+
+def _suffix(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix in _COMPRESSED else path).suffix.lower()
+
+
+def _read(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty")
+    try:
+        yield from _READERS[_suffix(path)](path, reading)
+    except Exception as error:  # each library has errors of its own
+        cause = str(error).strip().partition("\n")[0].replace("CSV parse error: ", "ragged rows: ")
+        if isinstance(error, UnicodeError) or "invalid UTF8" in cause:
+            cause = (
+                f"it is not {reading.encoding} text; give its --encoding, such as cp1252 or utf-16"
+            )
+        raise ValueError(f"cannot read {path}: {cause[:300]}") from error
+
+
+def _parquet(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as stream:
+        metadata = pq.read_metadata(stream)
+    schema = metadata.schema.to_arrow_schema()
+    words = [each.name for each in schema if each.type in (pa.string(), pa.large_string())]
+    size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+    rows = block_rows(len(schema), size / max(metadata.num_rows, 1))
+    options = {"read_dictionary": words, "buffer_size": 1 << 16, "pre_buffer": False}
+    with pq.ParquetFile(pa.OSFile(str(path)), metadata=metadata, **options) as file:
+        yield schema.empty_table()
+        yield from (pa.table(batch) for batch in file.iter_batches(rows))
+
+
+def _json(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    reading.typed = False
+    with connect() as database:
+        # Dates stay text, so that an ambiguous one is not guessed.
+        records = database.sql(
+            "FROM read_json(?, records = true, sample_size = -1, map_inference_threshold = -1, "
+            "field_appearance_threshold = 0, hive_partitioning = false, "
+            "dateformat = 'iso', timestampformat = 'iso')",
+            params=[glob.escape(str(path.resolve()))],
+        )
+        kept = []
+        for name, kind in zip(records.columns, records.types, strict=True):
+            quoted = '"' + name.replace('"', '""') + '"'
+            kept.append(f"{quoted} ->> '$' AS {quoted}" if str(kind) == "JSON" else quoted)
+        batches = records.project(", ".join(kept)).to_arrow_reader(block_rows(len(kept)) // 4)
+        yield from map(pa.table, batches)
+
+
+def _delimited(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    import pyarrow.csv
+
+    with io.TextIOWrapper(pa.input_stream(str(path)), reading.encoding) as text:
+        lines = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _HEAD))
+    if any("\0" in line for line in lines[:1]):
+        raise UnicodeError
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    separator = _sniff(lines)
+    reading.typed, reading.semicolons = False, reading.semicolons or separator == ";"
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
+    records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows = [(row, records.line_num) for row in records]
+    header, names = layout.find_header([row for row, _ in rows])
+    places = [str(place) for place in range(len(names))]
+    batches = pyarrow.csv.open_csv(
+        pa.input_stream(str(path)),
+        pyarrow.csv.ReadOptions(
+            use_threads=False,  # so that an error has its row number
+            block_size=_LONGEST_LINE,
+            skip_rows=rows[header][1],
+            column_names=places,
+            encoding=reading.encoding,
+        ),
+        pyarrow.csv.ParseOptions(
+            separator,
+            newlines_in_values=True,
+            ignore_empty_lines=len(names) > 1,
+            invalid_row_handler=_skip_blank,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(places, pa.string()),
+            null_values=MISSING,
+            strings_can_be_null=True,
+        ),
+    )
+    for batch in batches:
+        yield layout.body(pa.table(batch), names, reading.notes, path)
+
+
+def _skip_blank(row: Any) -> str:
+    return "error" if row.text.strip(" \t,;\r\x1a") else "skip"
+
+
+def _sniff(lines: list[str]) -> str:
+    with tempfile.TemporaryDirectory() as folder, connect() as database:
+        sample = Path(folder, "head.csv")
+        sample.write_text("".join(lines), encoding="utf-8")
+        query = (
+            "SELECT Delimiter FROM sniff_csv(?, header = false, all_varchar = true, quote = '\"', "
+            "escape = '\"', comment = '', null_padding = true, strict_mode = false, parallel = false)"
+        )
+        return database.execute(query, [str(sample)]).fetchone()[0]
+
+
+def _workbook(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    from python_calamine import CalamineWorkbook
+
+    reading.typed = False
+    with CalamineWorkbook.from_path(path) as book:
+        if reading.sheet not in (None, *book.sheet_names):
+            raise ValueError(f"it has no sheet {reading.sheet!r}, only {book.sheet_names}")
+        sheets = map(book.get_sheet_by_name, [reading.sheet] if reading.sheet else book.sheet_names)
+        sheet = max(sheets, key=lambda each: each.height * each.width)
+        if len(book.sheet_names) > 1 and not reading.sheet:
+            reading.notes.add(
+                f"{path}: read its largest sheet, {sheet.name!r}; --sheet picks another."
+            )
+        rows = ([*map(str, row)] for row in (sheet.iter_rows() if sheet.height else []))
+        head = list(islice(rows, _HEAD))
+        header, names = layout.find_header(head)
+        cells = head[header + 1 :]
+        while cells := cells + list(islice(rows, block_rows(len(names)) // 8)):
+            columns = [
+                pa.array([cell or None for cell in each], pa.string())
+                for each in zip(*cells, strict=True)
+            ]
+            yield layout.body(pa.table(columns, names), names, reading.notes, path)
+            cells = []
+
+
+_READERS: dict[str, Callable[[Path, Reading], Iterator[pa.Table]]] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), _delimited),
+    **dict.fromkeys((".parquet", ".pq"), _parquet),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _json),
+    ".xlsx": _workbook,
+}

@@ -1,0 +1,62 @@
+"""Where the table is, in a sheet or a text file that may also hold a title and empty rows."""
+
+import re
+from functools import reduce
+from pathlib import Path
+from statistics import multimode
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kullback.tables.summaries.spellings import PLAIN_NUMBER
+
+
+def find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
+    """The first row that is about as full as the table, and a name for each column."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    used = [place for place, count in enumerate(filled) if count]
+    if not used:
+        raise ValueError("it is empty")
+    width = max(multimode(len(rows[place]) for place in used))
+    fullest = max(filled[place] for place in used if len(rows[place]) == width)
+
+    def is_full(place: int) -> bool:
+        unnamed_index = filled[place] == fullest - 1 == width - 1 and not rows[place][0]
+        return 3 * filled[place] > 2 * fullest or unnamed_index
+
+    header = next(filter(is_full, used))
+    names = [cell.strip() for cell in rows[header]]
+    numbers = [
+        float(name) for name in names if re.match(PLAIN_NUMBER, name) and "i" not in name.lower()
+    ]
+    if numbers and header and filled[header - 1] > 1 and len(rows[header - 1]) < len(names):
+        raise ValueError(f"ragged rows: row {header + 1} has more cells than the header above it")
+    only_numbers = len(numbers) == filled[header] and numbers != list(range(len(numbers)))
+    if only_numbers or any(number % 1 for number in numbers):
+        raise ValueError(f"it has no header: row {header + 1} holds numbers, not column names")
+    if header == used[-1]:
+        raise ValueError("it has a header but no rows")
+    # A separator may end the header alone, or every row but the header.
+    after = [rows[place] for place in used if place > header]
+    width = len(after[0])
+    if any(names[width:]) or any(cell.strip() for row in after for cell in row[len(names) : width]):
+        width = len(names)
+    return header, (names + [""] * width)[:width]
+
+
+def body(cells: pa.Table, names: list[str], notes: set[str], path: Path) -> pa.Table:
+    """The named columns, without the rows that are only there for spacing."""
+    for place, name in enumerate(names):
+        if not name and cells[place].null_count < cells.num_rows:
+            notes.add(f"{path}: column {place + 1} has no name, and was left out.")
+    named = [place for place, name in enumerate(names) if name]
+    table = cells.select(named).rename_columns([names[place] for place in named])
+    nulls = min(column.null_count for column in table.columns)
+    if len(named) == 1 or not nulls:
+        return table
+    kept = table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
+    # Where every column has gaps of its own, a row of gaps is data.
+    if len(kept) == len(table) or nulls > len(table) - len(kept):
+        return table
+    notes.add(f"{path}: empty rows were left out.")
+    return kept

@@ -1,0 +1,130 @@
+"""A table as something to fold over, block by block. Nothing else touches its rows."""
+
+import os
+import sys
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from kullback.tables.reading import files
+from kullback.tables.reading.files import Reading
+from kullback.tables.summaries.summary import Merged
+
+_MOST_THREADS = 4  # each holds a block
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    tables: Callable[[], Iterable[pa.Table]]
+    reading: Reading
+
+    def fold(self, summarise: Callable[[pa.Table], Merged]) -> Merged:
+        """The merged summaries of all blocks. `summarise` can be pickled, as can its result."""
+        summaries = _in_threads(lambda block: summarise(tidied(block, self.name)), self._blocks())
+        return reduce(lambda first, second: first.merge(second), summaries)
+
+    def _blocks(self) -> Iterator[pa.Table]:
+        """Tables are cut or joined to a size at which neither overhead nor memory matters."""
+        waiting: list[pa.Table] = []
+        rows = total = 0
+        for table in self.tables():
+            if not table.num_columns:
+                raise ValueError(f"{self.name} has no columns")
+            size = files.block_rows(table.num_columns, table.nbytes / max(table.num_rows, 1))
+            for start in range(0, table.num_rows, size):
+                piece = table.slice(start, size)
+                if waiting and (rows + len(piece) > size or piece.schema != waiting[0].schema):
+                    yield pa.concat_tables(waiting)
+                    waiting, rows = [], 0
+                waiting.append(piece)
+                rows, total = rows + len(piece), total + len(piece)
+        if not total:
+            raise ValueError(f"{self.name} has no rows")
+        yield pa.concat_tables(waiting)
+
+
+def open_source(table: Any, role: str, reading: Reading) -> Source:
+    if isinstance(table, str | os.PathLike):
+        path = Path(table)
+        paths = files.find(path)
+        return Source(str(path), lambda: files.read_all(paths, path, reading), reading)
+    frame = from_frame(table, role)
+    return Source(role, lambda: [frame], reading)
+
+
+def from_frame(frame: Any, role: str) -> pa.Table:
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if pandas and isinstance(frame, pandas.DataFrame):
+        levels = [name for name in frame.index.names if name is not None and name not in frame]
+        frame = frame.reset_index(levels) if levels else frame
+        return pa.table(
+            [_from_series(each) for _, each in frame.items()], [*map(str, frame.columns)]
+        )
+    if polars and isinstance(frame, polars.LazyFrame | polars.DataFrame):
+        return frame.lazy().collect().to_arrow()
+    if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__"):
+        try:
+            return pa.table(frame)
+        except (pa.ArrowException, TypeError) as error:
+            raise ValueError(f"{role} is not a table: {error}") from None
+    raise TypeError(
+        f"{role} must be a path, a pandas, Polars or Arrow table, or a dict of columns, "
+        f"not {type(frame).__name__}"
+    )
+
+
+def _from_series(series: Any) -> Any:
+    try:
+        array = pa.array(series, from_pandas=True)
+        if not isinstance(array.type, pa.BaseExtensionType):
+            return array
+    except (pa.ArrowException, TypeError, OverflowError):
+        pass  # mixed objects are compared as the text that a CSV file would hold
+    return pa.array([*map(str, series)], pa.large_string(), mask=series.isna().to_numpy())
+
+
+def tidied(block: pa.Table, source: str) -> pa.Table:
+    """With records spread into columns, trimmed names, and no index that pandas saved."""
+    while any(pa.types.is_struct(kind) for kind in block.schema.types):
+        block = block.flatten()
+    names = [name.strip() for name in block.column_names]
+    name, count = Counter(names).most_common(1)[0] if names else ("", 0)
+    if count > 1:
+        raise ValueError(f"{source} has {count} columns named {name!r}; rename all but one")
+    columns = {
+        name: _unwrapped(column)
+        for name, column in zip(names, block.columns, strict=True)
+        if not name.startswith("__index_level_")
+    }
+    if not columns:
+        raise ValueError(f"{source} has no columns")
+    return pa.table(columns)
+
+
+def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if isinstance(column.type, pa.BaseExtensionType):
+        return pa.chunked_array(
+            [chunk.storage for chunk in column.chunks], column.type.storage_type
+        )
+    return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+
+def _in_threads(work: Callable[[pa.Table], Merged], blocks: Iterator[pa.Table]) -> Iterator[Merged]:
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    if threads == 1:
+        yield from map(work, blocks)
+        return
+    running: deque[Future[Merged]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for block in blocks:
+            running.append(pool.submit(work, block))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
