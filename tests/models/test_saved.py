@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -95,6 +96,17 @@ def test_an_interrupted_run_resumes(reference, saved, tmp_path, kept_bytes, batc
     assert len(steps) == batches + 1
     assert path.read_bytes() == saved.read_bytes()
     assert not partial.exists()
+
+
+def test_a_run_that_the_disk_cannot_hold_does_not_start(reference, saved, tmp_path, monkeypatch):
+    disk, path = SimpleNamespace(free=saved.stat().st_size - 1), tmp_path / "again"
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: disk)
+    with pytest.raises(ValueError, match="more than is free in"):
+        tiny.compare(reference, save_reference=path)
+    assert list(tmp_path.iterdir()) == [saved]
+    disk.free += 1
+    tiny.compare(reference, save_reference=path)
+    assert path.read_bytes() == saved.read_bytes()
 
 
 def test_another_model_does_not_resume_it(reference, tmp_path):

@@ -121,10 +121,34 @@ def test_files_as_people_save_them(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (json.dumps([{"text": "one"}, {"text": None}, {"messages": CHAT}]), ["1[0]", "1[2]"]),
+        (json.dumps(["one", CHAT], indent=2), ["1[0]", "1[1]"]),
+        ("\n" + json.dumps({"text": "one"}, indent=2) + "\n" + json.dumps(CHAT), ["2", "5"]),
+    ],
+)
+def test_arrays_and_indented_records(tmp_path, content, names):
+    path = tmp_path / "my data.json"
+    path.write_text(content)
+    first, second = (f"my data.json:{name}" for name in names)
+    assert read_text(path).documents == [Document(first, "one"), Document(second, CHAT)]
+
+
+def test_text_past_the_limits(reference, tmp_path):
+    with (tmp_path / "large.txt").open("w") as file:
+        file.truncate(10**9 + 1)
+    with pytest.raises(ValueError, match="over the limit of 1 GB"):
+        read_text(tmp_path / "large.txt")
+    with pytest.raises(ValueError, match="20,000,001 characters in one piece"):
+        tiny.compare(reference, reference, text="a" * 20_000_001)
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "a.jsonl is empty"),
-        (b'{"text": "a"}\n{"text": ', "a.jsonl:2 is not JSON Lines"),
+        (b'{"text": "a"}\n{"text": ', "a.jsonl:2 is not JSON or JSON Lines"),
         (b'{"prompt": "a"}', r"a.jsonl:1 needs .*\['prompt'\]"),
         (b'{"text": 5}', "a.jsonl:1 needs a string"),
         (b'{"text": "\\ud83d"}', "a.jsonl:1 has half of a character"),

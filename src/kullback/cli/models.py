@@ -122,6 +122,8 @@ def models(
         print(to_json(comparison.to_dict()))
     elif candidates:
         show(comparison, details=details)
+        if not (details or html):
+            print("\nTo see where the models differ, add --details or --html FILE.")
     if markdown:
         files.write(markdown, to_markdown(comparison, details=details), overwrite=overwrite)
     if html:

@@ -24,6 +24,7 @@ from kullback.models.settings import Settings
 from kullback.models.sources import Source, find_candidates, find_source, unwrapped
 from kullback.models.statistics import paired_tests
 from kullback.models.summary import passages, summarise
+from kullback.models.tensor_stream import partial_path
 from kullback.models.vocabulary import Vocabulary
 
 Progress = Callable[[str, int, int], None]
@@ -85,7 +86,7 @@ def _is_saved(reference: Any) -> bool:
     if not isinstance(reference, str | os.PathLike):
         return False
     path = Path(reference).expanduser()
-    if not path.exists() and Path(f"{path}.partial").exists():
+    if not path.exists() and partial_path(path).exists():
         raise ValueError(f"{path} is unfinished; run the command that was saving it again")
     return path.is_file() and not is_gguf(path)
 

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 Message = dict[str, Any]
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_JSON = (".jsonl", ".ndjson", ".json")
+_MOST_BYTES = 10**9
+_NOT_SPACE = re.compile(r"\S")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
@@ -51,8 +53,8 @@ def read_text(given: Any) -> Text:
         given, Iterable
     )
     items = [given] if single else list(given)
-    if items and all(isinstance(item, Mapping) and "role" in item for item in items):
-        items = [items]  # the messages of one conversation
+    if _is_conversation(items):
+        items = [items]
     documents = [
         document
         for number, item in enumerate(items, 1)
@@ -87,24 +89,37 @@ def _documents(item: Any, name: str) -> Iterator[Document]:
 
 
 def _read_file(path: Path) -> Iterator[Document]:
+    if path.stat().st_size > _MOST_BYTES:
+        raise ValueError(f"{path} is over the limit of 1 GB; use a part of it")
     try:
         content = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 ({error})") from error
-    if path.suffix.lower() not in _JSON_LINES:
+    if path.suffix.lower() not in _JSON:
         yield Document(path.name, content.rstrip())
         return
-    for number, line in enumerate(content.split("\n"), 1):
-        if not line.strip():
-            continue
+    for line, value in _json_values(path, content):
+        place = f"{path.name}:{line}"
+        if isinstance(value, list) and not _is_conversation(value):
+            yield from (_record(each, f"{place}[{index}]") for index, each in enumerate(value))
+        else:
+            yield _record(value, place)
+
+
+def _json_values(path: Path, content: str) -> Iterator[tuple[int, Any]]:
+    """Each value and the line that it starts on, which serves JSON and JSON Lines alike."""
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while found := _NOT_SPACE.search(content, end):
+        line += content.count("\n", start, start := found.start())
         try:
-            record = json.loads(line)
+            value, end = decoder.raw_decode(content, start)
         except json.JSONDecodeError as error:
-            raise ValueError(
-                f"{path.name}:{number} is not JSON Lines, which has one whole record on each "
-                f"line: {error.msg} at column {error.colno}"
-            ) from error
-        yield _record(record, f"{path.name}:{number}")
+            raise ValueError(f"{path.name}:{line} is not JSON or JSON Lines: {error}") from error
+        yield line, value
+
+
+def _is_conversation(items: list[Any]) -> bool:
+    return any(isinstance(item, Mapping) and "role" in _lower_keys(item) for item in items[:1])
 
 
 def _record(record: Any, place: str) -> Document:
@@ -113,6 +128,8 @@ def _record(record: Any, place: str) -> Document:
         fields = _lower_keys(record)
         name = str(fields.get("id", place))
         content = fields.get("messages") or fields.get("text")
+        if content is None and "text" in fields:  # how data frames write an empty cell
+            content = ""
     if isinstance(content, list) and content:
         return Document(name, [_message(message, place) for message in content])
     if isinstance(content, str):

@@ -5,6 +5,7 @@ import gc
 import hashlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 from weakref import WeakSet
 
@@ -26,6 +27,8 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
     with ExitStack() as stack, torch.no_grad():
         if source.wrapped_by is not None:
             stack.enter_context(source.wrapped_by.disable_adapter())
+        if source.checkpoint and source.checkpoint.gguf_file:
+            stack.enter_context(_remembering_gguf_names())
         with reading(source.name):
             model, size = _load(source, settings)
         if model is not source.model:
@@ -100,6 +103,19 @@ def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -
 
         return PeftModel.from_pretrained(model, checkpoint.adapter.folder)
     return model
+
+
+@contextmanager
+def _remembering_gguf_names() -> Iterator[None]:
+    """transformers has gguf build one table anew for every module: half of the time to load."""
+    import gguf
+
+    build = gguf.get_tensor_name_map
+    gguf.get_tensor_name_map = cache(build)
+    try:
+        yield
+    finally:
+        gguf.get_tensor_name_map = build
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A reference that has been run once and stored. docs/models-reference.md gives the format."""
+"""A reference that has been run once and stored. docs/models-formats.md gives the format."""
 
 import hashlib
 import json
@@ -92,6 +92,11 @@ def write_reference(
     if stream.path.exists():
         open_reference(stream.path)
         return
+    if not stream.fits_on_disk():
+        raise ValueError(
+            f"the reference's run takes {stream.size / 1e9:.1f} GB, more than is free in "
+            f"{stream.path.parent}; lower max_tokens, or save the reference on another disk"
+        )
     total, written, done = reference.protocol.tokens, stream.rows_written(), 0
     started = False
     for batch in reference.corpus.batches(batch_size, model.token_budget):

@@ -7,6 +7,7 @@ to last, and a CRC-32 of all that precedes it comes last.
 
 import json
 import os
+import shutil
 import struct
 import zlib
 from pathlib import Path
@@ -40,6 +41,7 @@ class TensorStream:
         *self.fixed, growing = tensors.values()
         self.rows_start = len(self.header) + sum(tensor.nbytes for tensor in self.fixed)
         self.row_bytes = growing[0].nbytes
+        self.size = self.rows_start + growing.nbytes + _CRC.size
 
     def owns(self, path: Path) -> bool:
         """Whether the file at `path` begins as this one would."""
@@ -48,8 +50,13 @@ class TensorStream:
         return start == self.header or (path == self.partial and self.header.startswith(start))
 
     def rows_written(self) -> int:
-        size = self.partial.stat().st_size if self.partial.exists() else 0
-        return max(0, size - self.rows_start) // self.row_bytes
+        return max(0, self._bytes_written() - self.rows_start) // self.row_bytes
+
+    def fits_on_disk(self) -> bool:
+        return self.size - self._bytes_written() <= shutil.disk_usage(self.path.parent).free
+
+    def _bytes_written(self) -> int:
+        return self.partial.stat().st_size if self.partial.exists() else 0
 
     def start_at(self, row: int) -> None:
         """Keep the rows before `row`, and drop the rest."""

@@ -8,6 +8,8 @@ from kullback.models.corpus import Integers, Mask
 from kullback.models.documents import Document, Message
 from kullback.models.sources import Source
 
+_MOST_CHARACTERS = 20_000_000  # a tokenizer holds about 100 bytes for each
+
 
 def opening(tokenizer: Any) -> list[int]:
     """The special tokens that the tokenizer puts before a text: BOS, or none."""
@@ -16,6 +18,11 @@ def opening(tokenizer: Any) -> list[int]:
 
 
 def encode(tokenizer: Any, text: str, **options: bool) -> list[int]:
+    if len(text) > _MOST_CHARACTERS:
+        raise ValueError(
+            f"the text that starts {text[:30]!r} has {len(text):,} characters in one piece, and "
+            f"the limit is {_MOST_CHARACTERS:,}; shorten it, or split it into documents"
+        )
     return tokenizer.encode(text, add_special_tokens=False, verbose=False, **options)
 
 

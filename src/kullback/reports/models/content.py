@@ -11,6 +11,7 @@ from kullback.reports.text import counted, number, size
 _INTERVAL = "95% interval"
 _MOST_DOCUMENTS = 20
 _GUESSES = 3
+_CONTEXT = 60
 
 
 def title(comparison: ModelComparison) -> str:
@@ -75,7 +76,7 @@ def details(candidate: CandidateResult) -> list[Table]:
 
 
 def guess(guess: Guess) -> str:
-    return f"“{guess.token}” {guess.probability:.0%}"
+    return f"“{guess.token}”\N{NO-BREAK SPACE}{guess.probability:.0%}"
 
 
 def _interval(bounds: Estimate | Spread, form: Callable[[float], str] = number) -> str:
@@ -110,7 +111,7 @@ def _quantile_cells(spread: Spread) -> dict[str, str]:
 
 def _measure_cells(spread: Spread) -> dict[str, str]:
     quantiles = _quantile_cells(spread)
-    kept = {name: quantiles[name] for name in ("Median", "99%", "Max")}
+    kept = {name: quantiles[name] for name in ("99%", "Max")}
     return {"Mean": number(spread.mean), _INTERVAL: _interval(spread), **kept}
 
 
@@ -158,7 +159,7 @@ def _worst_tokens(candidate: CandidateResult) -> Table:
     rows = [
         [
             number(worst.kl),
-            f"{worst.context[-60:]}⟦{worst.token}⟧",
+            f"{_ending(worst.context)}⟦{worst.token}⟧",
             ", ".join(map(guess, worst.reference[:_GUESSES])),
             ", ".join(map(guess, worst.candidate[:_GUESSES])),
         ]
@@ -166,6 +167,10 @@ def _worst_tokens(candidate: CandidateResult) -> Table:
     ]
     header = ["KL", "Context and ⟦true token⟧", "Reference's guesses", "Candidate's guesses"]
     return Table("Worst tokens", header, rows, words=(1, 2, 3))
+
+
+def _ending(context: str) -> str:
+    return context if len(context) <= _CONTEXT else f"…{context[1 - _CONTEXT :]}"
 
 
 def _by_document(candidate: CandidateResult) -> Table:
