@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from kullback.measures import Measure
-from kullback.tables.classes import Classes
+from kullback.tables.classes import Classes, ranges_of
 from kullback.tables.evidence import surprise, two_by_two
 from kullback.tables.results import ColumnDrift, Finding, OneSided, Share
 from kullback.tables.summaries.histogram import Counts, Histogram
@@ -39,7 +39,11 @@ def _share(label: str, part: Counts, whole: Counts) -> Share:
 
 
 def _unclassed_label(counted: Counted) -> str:
-    others = "(other values)" if len(counted.classes.starts) else "(present)"
+    others = (
+        "(other values)"
+        if len(counted.classes.starts) or counted.column.type == "advancing"
+        else "(present)"
+    )
     return _UNCLASSED.get(counted.column.type, others)
 
 
@@ -91,8 +95,11 @@ def _one_sided(classes: Classes, side: int) -> OneSided | None:
 
 def _distribution(counted: Counted) -> list[Share]:
     classes, rows = counted.classes, counted.rows
+    if counted.column.type == "advancing":
+        classes = ranges_of(counted.column, counted.sides)
     bars = _even_bars(classes) if classes.ordered else _largest_bars(classes, rows)
-    bars += [(_unclassed_label(counted), counted.unclassed), ("(missing)", rows - counted.present)]
+    unclassed = counted.present - classes.cells.sum(axis=1)
+    bars += [(_unclassed_label(counted), unclassed), ("(missing)", rows - counted.present)]
     return [
         _share(label, counts, rows) for label, counts in bars if counts.any() or label[:1] != "("
     ]

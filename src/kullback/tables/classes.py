@@ -41,14 +41,16 @@ class Classes:
 
 def classes_of(column: Column, sides: Sides) -> Classes:
     if column.type in ORDERED:
-        return _ranges(column, *column.histograms(sides))
+        return ranges_of(column, sides)
+    if column.type == "advancing":
+        return Classes(np.empty(0), np.empty((2, 0), np.int64), np.arange(0), "".format)
     categories = _categories(labels_of(sides))
     if column.type == "category":
         return categories
     # Of the rest, only a value that floods the column, as a placeholder does, is worth a class.
     shares = categories.cells / np.maximum(categories.cells.sum(axis=1, keepdims=True), 1)
     flooding = (shares.sum(axis=0) >= 0.02) & (categories.cells.sum(axis=0) >= 20)
-    kept = np.flatnonzero(flooding & (column.type in ("identifier", "text")))
+    kept = np.flatnonzero(flooding & (column.type != "other"))
     return Classes(
         categories.values[kept],
         categories.cells[:, kept],
@@ -100,12 +102,13 @@ def _categories(labels: tuple[Labels, Labels]) -> Classes:
     return Classes(keys, cells, np.arange(len(keys)), describe, exact=not dropped)
 
 
-def _ranges(column: Column, reference: Histogram, current: Histogram) -> Classes:
+def ranges_of(column: Column, sides: Sides) -> Classes:
+    reference, current = column.histograms(sides)
     values, cells = align(reference, current)
     exact = not (reference.dropped or current.dropped)
     if column.type == "number" and len(values):
         values, cells = _in_single_precision(values, cells, reference.whole and current.whole)
-    word = _wording(column.type, values, cells)
+    word = _wording(column.family, values, cells)
 
     def describe(first: int, last: int) -> str:
         if first == last:

@@ -28,6 +28,12 @@ class Column:
     def name(self) -> str:
         return self.names[0]
 
+    @property
+    def family(self) -> str:
+        """What the values are, whatever their role."""
+        name = self.spellings[0] or self.spellings[1]
+        return SPELLINGS[name].family if name and self.type == "advancing" else self.type
+
     def sides(self, reference: TableSummary, current: TableSummary) -> Sides:
         nothing = ColumnSummary()
         return reference.columns.get(self.names[0], nothing), current.columns.get(

@@ -11,7 +11,7 @@ from kullback.measures import JS, Estimate, Measure
 from kullback.samples.counts import estimate_from_counts
 from kullback.tables import evidence
 from kullback.tables.classes import Classes, classes_of
-from kullback.tables.columns import Column
+from kullback.tables.columns import Column, Sides
 from kullback.tables.results import Finding, Verdict
 from kullback.tables.summaries import TableSummary
 from kullback.tables.summaries.histogram import Counts, Floats
@@ -25,6 +25,7 @@ class Counted:
     """One column of two tables. Each vector is (reference, current)."""
 
     column: Column
+    sides: Sides
     classes: Classes
     present: Counts
     rows: Counts
@@ -34,7 +35,7 @@ class Counted:
         sides = column.sides(reference, current)
         present = np.array([side.present for side in sides])
         rows = np.array([reference.rows, current.rows])
-        return Counted(column, classes_of(column, sides), present, rows)
+        return Counted(column, sides, classes_of(column, sides), present, rows)
 
     @property
     def unclassed(self) -> Counts:

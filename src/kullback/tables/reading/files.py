@@ -146,7 +146,7 @@ def _delimited(path: Path, reading: Reading) -> Iterator[pa.Table]:
             encoding=reading.encoding,
         ),
         pyarrow.csv.ParseOptions(
-            separator,
+            delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=len(names) > 1,
             invalid_row_handler=_skip_blank,

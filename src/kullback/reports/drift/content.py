@@ -1,0 +1,197 @@
+"""What every form of the drift report says, as sentences and tables of strings."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from kullback.measures import Estimate
+from kullback.reports.tables import Table
+from kullback.reports.text import counted, number
+from kullback.tables.results import (
+    ColumnDrift,
+    Group,
+    Grouping,
+    Joint,
+    OneSided,
+    Share,
+    TableComparison,
+)
+
+_LONGEST = 60  # characters of a user's name or value
+_ROLES = {
+    "identifier": "An identifier, so only missing and repeated values are compared.",
+    "text": "Free text, so only missing and repeated values are compared.",
+    "advancing": "Time that moves on, so only missing values are compared.",
+    "other": "Empty, or lists or bytes, so only missing values are compared.",
+}
+
+
+def headline(comparison: TableComparison) -> str:
+    verdicts = Counter(column.verdict for column in comparison.columns)
+    total = counted(len(comparison.columns), "column")
+    groups = [each for each in (comparison.by.groups if comparison.by else []) if _drifted(each)]
+    pairs = comparison.joint.pairs if comparison.joint else []
+    places = {
+        f"{verdicts['drift']:,} of {total}": verdicts["drift"],
+        counted(len(comparison.dropped), "dropped column"): len(comparison.dropped),
+        counted(len(groups), _unit(comparison.by)): len(groups),
+    }
+    changed = sum(pair.verdict == "drift" for pair in pairs)
+    places[counted(changed, "pair")] = changed
+    found = [place for place, count in places.items() if count]
+    said = f"Drift in {_listed(found)}" if found else f"No drift found in {total}"
+    unsure = verdicts["too little data"]
+    return f"{said}; too little data for {unsure:,}" if unsure else said
+
+
+def method(comparison: TableComparison) -> str:
+    reference, current = comparison.reference, comparison.current
+    return (
+        f"{current.name} ({counted(current.rows, 'row')}) against {reference.name} "
+        f"({counted(reference.rows, 'row')}). The effect is the Jensen-Shannon divergence in nats, "
+        f"corrected for bias; chance alone stays under the noise floor 19 times in 20. Drift needs an "
+        f"effect of {comparison.min_effect:g} and a p-value, adjusted for all the tests, of at most "
+        f"{comparison.alpha:g}."
+    )
+
+
+def notes(comparison: TableComparison) -> list[str]:
+    retyped = [f"{each.name} ({each.reference} → {each.current})" for each in comparison.retyped]
+    changes = {"Dropped": comparison.dropped, "Added": comparison.added, "Retyped": retyped}
+    found = [
+        f"{change}: {_some(names, 20, 2 * _LONGEST)}." for change, names in changes.items() if names
+    ]
+    return found + comparison.notes[:20]
+
+
+def overview(columns: Sequence[ColumnDrift]) -> Table:
+    rows = [
+        [
+            clipped(column.name),
+            column.type,
+            column.verdict,
+            effect(column.effect.value),
+            interval(column.effect),
+            effect(column.noise_floor),
+            _p_value(column.p_value),
+        ]
+        for column in columns
+    ]
+    header = ["Column", "Type", "Verdict", "Effect", "95% interval", "Noise floor", "p"]
+    return Table("Columns", header, rows, words=(0, 1, 2))
+
+
+def further_tables(comparison: TableComparison, most_rows: int | None = None) -> list[Table]:
+    """Those that were asked for: other measures, groups and pairs."""
+    columns = comparison.columns[:most_rows]
+    tables = [_measure(name, columns) for name in comparison.columns[0].measures]
+    if comparison.by:
+        tables.append(_groups(comparison.by))
+    if comparison.joint and comparison.joint.pairs:
+        tables.append(_pairs(comparison.joint))
+    return tables
+
+
+def reasons(column: ColumnDrift) -> list[str]:
+    """What changed in a column, and what is worth knowing even if it did not drift."""
+    found = [_ROLES[column.type]] if column.type in _ROLES else []
+    found += map(change, [*[column.missing] * column.missing_changed, *column.causes])
+    for word, values in (("New", column.new), ("Vanished", column.vanished)):
+        if values and values.share > 2 * values.expected_share:
+            found.append(f"{word}: {_one_sided(values)}")
+    return found
+
+
+def change(share: Share) -> str:
+    return f"{clipped(share.label)}: {percent(share.reference)} → {percent(share.current)}"
+
+
+def percent(share: float) -> str:
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"
+
+
+def effect(value: float) -> str:
+    return f"{value:.4f}" if value < 10 else number(value)
+
+
+def interval(estimate: Estimate) -> str:
+    if estimate.kind == "lower_bound":
+        return f"at least {effect(estimate.low)}"
+    return (
+        f"{effect(estimate.low)} to {effect(estimate.high)}" if estimate.kind == "interval" else "–"
+    )
+
+
+def clipped(text: str, longest: int = _LONGEST) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _some(names: Sequence[str], most: int, longest: int = _LONGEST, total: int = 0) -> str:
+    left_out = (total or len(names)) - len(names[:most])
+    shown = ", ".join(clipped(name, longest) for name in names[:most])
+    return f"{shown} and {left_out:,} more" if left_out else shown
+
+
+def _one_sided(values: OneSided) -> str:
+    return f"{_some(values.largest, 3, total=values.count)} ({percent(values.share)} of values)"
+
+
+def _measure(name: str, columns: Sequence[ColumnDrift]) -> Table:
+    rows = [
+        [clipped(each.name), effect(each.measures[name].value), interval(each.measures[name])]
+        for each in columns
+    ]
+    return Table(f"{name}, corrected for bias", ["Column", name, "95% interval"], rows)
+
+
+def _unit(grouping: Grouping | None) -> str:
+    return (grouping and grouping.period) or "group"
+
+
+def _drifted(group: Group) -> list[str]:
+    ranked = sorted(group.columns, key=lambda column: -column.effect.value)
+    return [
+        f"{clipped(each.name, 30)} {effect(each.effect.value)}"
+        for each in ranked
+        if each.verdict == "drift"
+    ]
+
+
+def _groups(grouping: Grouping) -> Table:
+    def row(group: Group) -> list[str]:
+        unsure = sum(column.verdict == "too little data" for column in group.columns)
+        alone = not grouping.period and group.against == "whole reference"
+        name = clipped(group.name) + " (new)" * alone
+        return [name, f"{group.rows:,}", f"{unsure:,}", _some(_drifted(group), 4) or "none"]
+
+    against = "the whole reference" if grouping.period else "the same group of the reference"
+    title = f"Each {_unit(grouping)} of {clipped(grouping.column)}, against {against}"
+    header = [_unit(grouping).capitalize(), "Rows", "Too little data", "Drift, with its effect"]
+    return Table(title, header, list(map(row, grouping.groups)), words=(0, 3))
+
+
+def _pairs(joint: Joint) -> Table:
+    def correlations(*values: float | None) -> str:
+        return "–" if None in values else " → ".join(f"{value:z.2f}" for value in values)
+
+    rows = [
+        [
+            " and ".join(map(clipped, pair.columns)),
+            pair.verdict,
+            effect(pair.effect),
+            _p_value(pair.p_value),
+            correlations(pair.reference_correlation, pair.current_correlation),
+        ]
+        for pair in joint.pairs[:30]
+    ]
+    title = f"How columns go together ({len(rows)} of {counted(joint.pairs_tested, 'pair')})"
+    return Table(title, ["Pair", "Verdict", "Effect", "p", "Rank correlation"], rows, words=(0, 1))
