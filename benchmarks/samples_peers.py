@@ -1,0 +1,51 @@
+"""The peers' estimators, by what they estimate and the data they take."""
+
+import warnings
+from functools import partial
+
+import numpy as np
+
+
+def peers(quantity, columns):
+    """Each peer's functions of the samples, with default settings, by name."""
+    import divergence
+    import infomeasure
+
+    def infomeasure_by(function, *approaches):
+        return {f"infomeasure {way}": partial(function, approach=way) for way in approaches}
+
+    if quantity == "entropy":
+        if columns:
+            found = {"divergence kNN": divergence.knn_entropy}
+            return found | infomeasure_by(infomeasure.entropy, "metric")
+        found = {"divergence": divergence.discrete_entropy}
+        ways = "miller_madow", "grassberger", "chao_shen", "chao_wang_jost"
+        return found | infomeasure_by(infomeasure.entropy, *ways)
+
+    theirs, other = {
+        "kl": (divergence.kl_divergence, infomeasure.kld),
+        "js": (divergence.jensen_shannon_divergence, infomeasure.jsd),
+    }[quantity]
+    if not columns:
+        ways = ("discrete", "miller_madow") if quantity == "kl" else ("discrete", "shrink")
+        return {"divergence": partial(theirs, discrete=True)} | infomeasure_by(other, *ways)
+    found = {"divergence KDE": theirs} if columns == 1 else {}
+    if quantity == "kl":
+        found |= {"divergence kNN": divergence.knn_kl_divergence} | infomeasure_by(other, "metric")
+    return found
+
+
+def answer(peer, *samples):
+    """The peer's value, or NaN where it refuses the samples."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return float(peer(*samples))
+        except ValueError:
+            return np.nan
+
+
+def repeats(columns, size):
+    """How many samples the peers get. In 16 dimensions a call takes seconds, and bias dominates."""
+    if columns > 4:
+        return {200: 100, 2_000: 15, 20_000: 2}[size]
+    return {200: 100, 2_000: 50, 20_000: 20}[size]

@@ -1,0 +1,108 @@
+"""Each point's nearest neighbours within its cell of a k-d tree.
+
+Any neighbours chosen without regard to the labels keep the estimates valid, so the search may stop
+at the cell's walls. That makes it a dense vector loop, whose time is linear in any dimension.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kullback.engines.cpu.kernels import jit
+from kullback.samples.terms import Floats
+
+_NEIGHBOURS = 16
+_CELL = 256  # the most points in a cell: a place in it fits in a distance's last byte
+
+
+class Neighbours:
+    """Of (columns, points) in float32. Tied points must come in an order that says nothing."""
+
+    def __init__(self, points: Floats, order: NDArray[np.intp] | None = None) -> None:
+        """`order` may give the ascending order of a single column."""
+        columns, count = points.shape
+        self.count = min(_NEIGHBOURS, count // 6 * 2)
+        if order is not None:
+            self._order, self._found, self.resolution = order, _along_line(count, self.count), 1.0
+            return
+        self._order = np.empty(count, np.intp)
+        self._found = np.empty((self.count, count), np.int32)
+        squares = start = 0
+        for cell, members in _cells(points, np.arange(count), _CELL if columns > 4 else _CELL // 2):
+            self._order[start : start + len(members)] = members
+            squares += _search(cell, start, self._found)
+            start += len(members)
+        # How well the neighbours' mean follows a linear function, from 0 to 1.
+        self.resolution = 1 - squares / self.count / (2 * float(np.vdot(points, points)))
+
+    def sums(self, values: Floats) -> Floats:
+        """For each point, the sum of `values` over its neighbours."""
+        sums = np.empty_like(values)
+        sums[self._order] = _gather(values.take(self._order), self._found)
+        return sums
+
+
+def _along_line(points: int, count: int) -> NDArray[np.int32]:
+    steps = np.arange(-count // 2, count // 2, dtype=np.int32)[:, None]
+    steps[count // 2 :] += 1
+    found = steps + np.arange(points, dtype=np.int32)
+    first, last = found[:, :count], found[:, -count:]
+    first[first < 0] += count + 1
+    last[last >= points] -= count + 1
+    return found
+
+
+def _cells(points: Floats, members: Floats, largest: int) -> Iterator[tuple[Floats, Floats]]:
+    if len(members) <= largest:
+        yield points, members
+        return
+    probe = points[:, :: len(members) // 64]
+    spreads = np.vecdot(probe, probe) - probe.sum(axis=1) ** 2 / probe.shape[1]
+    middle = len(members) // 2
+    order = points[spreads.argmax()].argpartition(middle)
+    for half in (order[:middle], order[middle:]):
+        yield from _cells(points.take(half, axis=1), members.take(half), largest)
+
+
+def _search_loop(cell: Any, start: int, found: Any) -> float:
+    """Fill in `found` from `start` on, and return the sum of the squared distances."""
+    columns, size = cell.shape
+    squares = np.zeros((size, size), np.float32)
+    keys = squares.view(np.uint32)
+    for j in range(size):
+        for column in range(columns):
+            centre = cell[column, j]
+            for i in range(size):
+                gap = cell[column, i] - centre
+                squares[j, i] += gap * gap
+        # Ties go to the points that follow i, so that no few of them serve all the rest.
+        for i in range(size):
+            keys[j, i] = (keys[j, i] & 0x7FFFFF00) | ((j - i) & 0xFF)
+    least, rise = np.ones(size, np.uint32), np.empty(size, np.uint32)
+    distances, total = least.view(np.float32), 0.0
+    for rank in range(found.shape[0]):
+        for i in range(size):
+            rise[i] = 0xFFFFFFFF
+        for j in range(size):
+            for i in range(size):
+                rise[i] = min(rise[i], np.uint32(keys[j, i] - least[i]))  # earlier ones wrap round
+        for i in range(size):
+            key = least[i] + rise[i]
+            found[rank, start + i] = start + ((i + key) & 0xFF)
+            least[i] = key + 1
+            total += distances[i]
+    return total
+
+
+def _gather_loop(values: Any, found: Any) -> Any:
+    sums = np.zeros(len(values), np.float32)
+    for rank in range(found.shape[0]):
+        for i in range(len(values)):
+            sums[i] += values[np.uint32(found[rank, i])]
+    return sums
+
+
+_search = jit(_search_loop, "f8(f4[:, ::1], i8, i4[:, ::1])")
+_gather = jit(_gather_loop, "f4[::1](f4[::1], i4[:, ::1])")

@@ -1,0 +1,118 @@
+"""How far columns are from independent, as the log density of their copula at each point.
+
+The normal copula gives a closed form. Nearest neighbours add what it leaves out: the share of the
+sample in a ball around a point, over the share that the fitted normal puts there. That ratio has
+no bias in a normal copula, however wide the ball.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.spatial import KDTree
+
+from kullback.engines.cpu.threads import thread_count
+from kullback.samples.terms import Floats
+
+_WINDOW = 3  # neighbours on each side of a point in one column
+_NEAR, _FAR = 3, 10  # neighbours
+_SEARCHED_ENTRIES = 4e7  # bounds the work where a tree is no quicker than a scan
+
+
+class Copula(NamedTuple):
+    normal: Floats  # the normal copula's log density at each point, less its mean's bias
+    near: Floats  # what close neighbours add to it, at the first few points or all
+    far: Floats  # the same from wider balls: steadier, and more blurred
+    unresolved: float  # what the noise of ranks may hide of a strong correlation
+    degenerate: bool  # some column is a function of the others
+
+
+def surprisals_in_order(column: Floats) -> Floats:
+    """-log density at each point, from the span of its neighbours in order."""
+    order, points = column.argsort(), len(column)
+    places = np.arange(points)
+    reach = np.minimum(places, places[::-1]).clip(1, _WINDOW)
+    below, above = np.maximum(places - reach, 0), np.minimum(places + reach, points - 1)
+    ascending, surprisals = column[order], np.empty(points)
+    spans = np.maximum(ascending[above] - ascending[below], np.spacing(np.abs(ascending)))
+    digammas = special.digamma(np.arange(1, 2 * _WINDOW + 1)) - special.digamma(points + 1)
+    surprisals[order] = np.log(spans) - digammas[above - below - 1]
+    return surprisals
+
+
+def normal_scores(columns: Floats, random: np.random.Generator) -> Floats:
+    """Columns with the same ranks, and ties in random order, that are each a normal sample.
+
+    Drawn scores, unlike quantiles, leave independent columns as clumped as independent points.
+    """
+    draws = np.sort(random.standard_normal(columns.shape[1]))
+    scores = np.empty(columns.shape)
+    for column, own in zip(columns, scores, strict=True):
+        shuffled = random.permutation(len(column))
+        own[shuffled[column[shuffled].argsort()]] = (draws - draws.mean()) / draws.std()
+    return scores
+
+
+def copula(scores: Floats, search: bool = True) -> Copula:
+    """The points must be in random order."""
+    columns, points = scores.shape
+    variances, axes = np.linalg.eigh(scores @ scores.T / points)
+    finest = 10 / points**2  # ranks resolve no less
+    variances = variances.clip(finest)
+    white = scores.T @ (axes / np.sqrt(variances))
+    radii = np.vecdot(white, white)
+    digammas = special.digamma((points - 1 - np.arange(columns)) / 2)
+    bias = np.sum(digammas[0] - digammas) / 2
+    gaps = np.vecdot(scores, scores, axis=0) - radii
+    normal = (gaps - gaps.mean() - np.log(variances).sum()) / 2 - bias
+    limits = float(np.sum(0.4 / points / variances)), bool(variances[0] < 10 * finest)
+    if not search:
+        return Copula(normal, np.zeros(points), np.zeros(points), *limits)
+
+    radial = np.zeros(points)
+    if columns > 2 and radii.var() / (2 * columns) > 1 + 3 * ((2 + 12 / columns) / points) ** 0.5:
+        radial, white, radii = _with_normal_radii(white, radii)
+    asked = points if columns < 7 else max(int(_SEARCHED_ENTRIES / points), 500)
+    ranks = np.array([_NEAR, _FAR])
+    tree = KDTree(white, balanced_tree=False)
+    distances = tree.query(white[:asked], (ranks + 1).tolist(), workers=thread_count())[0]
+    shares = special.chndtr(distances**2, columns, radii[:asked, None])
+    near, far = (special.digamma(ranks) - special.digamma(points) - np.log(shares + 1e-300)).T
+    return Copula(normal, near + radial[:asked], far + radial[:asked], *limits)
+
+
+def _with_normal_radii(white: Floats, radii: Floats) -> tuple[Floats, Floats, Floats]:
+    """What columns that are large together add, and the points and squared radii without it."""
+    points, half = len(radii), white.shape[1] / 2
+    law = (half - 1) * np.log(radii / 2) - radii / 2 - special.gammaln(half) - np.log(2)
+    usual = np.empty(points)
+    usual[radii.argsort()] = special.chdtri(2 * half, 1 - (np.arange(points) + 0.5) / points)
+    return -surprisals_in_order(radii) - law, white * np.sqrt(usual / radii)[:, None], usual
+
+
+class Dependence(NamedTuple):
+    """A mean log density, with what is needed for its interval."""
+
+    pointwise: Floats  # of the normal part
+    extra: float  # what neighbours add, if they show anything
+    variance: float  # of that
+    blur: float  # how much more it may be
+
+
+def dependence(actual: Copula, reference: Copula | None, columns: int, z: float) -> Dependence:
+    """Of `actual`, over and above that of a `reference` copula of as many columns."""
+    normal, near, far = actual[:3]
+    if reference is not None:
+        normal, near, far = normal - reference.normal, near - reference.near, far - reference.far
+    near_variance, far_variance = (float(part.var()) / len(part) for part in (near, far))
+    # Blur grows as the square of a ball's radius, so two sizes show how much is left.
+    growth = 1 / ((_FAR / _NEAR) ** (2 / columns) - 1)
+    noise = (2 * far_variance) ** 0.5  # neighbours share their balls
+    unresolved = max(actual.unresolved - (reference.unresolved if reference else 0.0), 0.0)
+    if far.mean() < 2.5 * noise:
+        blur = (1 + growth) * (max(far.mean(), 0.0) + z * noise)
+        return Dependence(normal, 0.0, 0.0, blur + unresolved)
+    rise = max(float(near.mean() - far.mean()), 0.0)
+    extra = float(near.mean()) + min(growth, 1.0) * rise
+    blur = (1 + 2 * growth) * rise + growth * noise
+    return Dependence(normal, extra, 2 * near_variance + (rise / 3) ** 2, blur + unresolved)

@@ -1,0 +1,73 @@
+"""A divergence from two samples, by the method that suits them."""
+
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from kullback.measures import Estimate, Measure
+from kullback.samples import ties
+from kullback.samples.counts import estimate_from_counts
+from kullback.samples.inputs import table_of
+from kullback.samples.pools import Pool, pool_of
+from kullback.samples.terms import deviations
+
+Method = Literal["auto", "counts", "neighbours", "variational"]
+
+FEWEST_POINTS = 10
+MANY_COLUMNS = 24  # beyond which neighbours are no nearer than other points
+_MOST_COLUMNS = 64
+
+
+def counts_or_pool(x: Any, y: Any, method: Method, seed: int) -> list[ties.Codes] | Pool:
+    """The samples' counts of each class if they are discrete, else their points."""
+    if method not in get_args(Method):
+        raise ValueError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
+    table = table_of(x=x, y=y)
+    counted = method == "counts" or (method == "auto" and table.categorical.all())
+    codes, copied = (ties.every_code if counted else ties.row_codes)(table.columns), None
+    if codes is not None:
+        first, second = counts = ties.class_counts(codes, table.sizes)
+        if method == "counts":
+            return counts
+        if table.columns.dtype.kind == "f":
+            copied = ties.copied(first, second)
+        if method == "auto" and ties.is_discrete(table, first + second):
+            if copied is None or not copied.any():
+                return counts
+        copied = np.zeros(len(first), bool) if copied is None else copied
+    pool = pool_of(table, codes, copied, seed)
+    if not len(pool.columns):
+        return [np.array([size]) for size in table.sizes]
+    for name, size in zip("xy", pool.sizes(), strict=True):
+        if size < FEWEST_POINTS:
+            raise ValueError(
+                f"{name} has {size} observations, one a row, and continuous samples need at least "
+                f"{FEWEST_POINTS}; for probabilities rather than samples, use kb.divergence"
+            )
+    return pool
+
+
+def estimate_from_samples(
+    x: Any, y: Any, measure: Measure, method: Method, critic: Any, confidence: float, seed: int
+) -> Estimate:
+    """See `kullback.estimate`."""
+    if measure.reads != "pair":
+        raise ValueError(f"{measure.name} is not a divergence between two distributions")
+    if critic is not None and method in ("counts", "neighbours"):
+        raise ValueError(f'a critic serves method="variational", not {method!r}')
+    z, method = deviations(confidence), "variational" if critic is not None else method
+    data = counts_or_pool(x, y, method, seed)
+    if not isinstance(data, Pool):
+        return estimate_from_counts(data[0], data[1], measure, confidence=confidence)
+    if method == "variational" or (method == "auto" and len(data.columns) > MANY_COLUMNS):
+        from kullback.samples.variational import estimate_by_critic
+
+        return estimate_by_critic(data, measure, critic, z, seed)
+    if len(data.columns) > _MOST_COLUMNS:
+        raise ValueError(
+            f"neighbours serve at most {_MOST_COLUMNS} columns, and these samples have "
+            f'{len(data.columns)}; use method="variational"'
+        )
+    from kullback.samples.neighbours import estimate_by_neighbours
+
+    return estimate_by_neighbours(data, measure, z, seed)

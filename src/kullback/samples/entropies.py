@@ -1,0 +1,128 @@
+"""Entropy from a sample: Shannon's of categories, and the differential entropy of numbers."""
+
+import math
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from kullback.measures import ENTROPY, Estimate
+from kullback.samples import ties
+from kullback.samples.copulas import copula, dependence, normal_scores, surprisals_in_order
+from kullback.samples.counts import METHOD as COUNTS
+from kullback.samples.divergences import MANY_COLUMNS
+from kullback.samples.inputs import Table, table_of
+from kullback.samples.terms import NEIGHBOURS, Floats, deviations, in_base
+
+
+class Counted(NamedTuple):
+    """An entropy from counts."""
+
+    surprisals: Floats  # of each class, without bias if it is frequent
+    seen: float
+    unseen: float  # what the classes that never appeared add
+    lone: float  # the share of the observations that are alone in their class
+
+
+def entropy(
+    x: Any,
+    *,
+    method: Literal["auto", "counts", "neighbours"] = "auto",
+    confidence: float = 0.95,
+    base: float | None = None,
+    seed: int = 0,
+) -> Estimate:
+    """The entropy of the law behind x, which holds independent observations, one a row.
+
+    Categories and whole numbers give Shannon's entropy, and other numbers the differential
+    entropy, which depends on their unit. `method`, "counts" or "neighbours", overrides that.
+    """
+    if method not in ("auto", "counts", "neighbours"):
+        raise ValueError(f"method must be one of auto, counts, neighbours, not {method!r}")
+    table, z = table_of(x=x), deviations(confidence)
+    whole = table.columns.dtype.kind == "i" or not (table.columns % 1).any()
+    if method == "counts" or (method == "auto" and whole):
+        result = _from_counts(np.bincount(ties.every_code(table.columns)), z)
+    else:
+        result = _differential(table, z, seed)
+    return in_base(result, ENTROPY, base)
+
+
+def counted(counts: Floats) -> Counted:
+    """Zhang's estimator, with Chao, Wang and Jost's term for the classes that were missed."""
+    size = int(counts.sum())
+    surprisals = special.digamma(size) - special.digamma(np.maximum(counts, 1))
+    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    unseen = 0.0
+    if once > 1:
+        expected = min(2 * max(twice, 1) / once, 500.0)  # a missed class's likely count
+        unseen = once / size * math.exp(expected) * float(special.exp1(expected))
+    return Counted(surprisals, float(counts @ surprisals) / size, unseen, once / size)
+
+
+def _from_counts(counts: Floats, z: float) -> Estimate:
+    size, (surprisals, seen, unseen, lone) = counts.sum(), counted(counts)
+    value = seen + unseen
+    shifted = surprisals + (counts == 1) * (unseen / lone if lone else 0.0)
+    variance = counts @ (shifted - value) ** 2 / size**2 + np.count_nonzero(counts) / 2 / size**2
+    reach = z * math.sqrt(variance)
+    low = max(value - math.hypot(reach, unseen / 3), 0.0)
+    if lone > 0.5:
+        return Estimate(value, max(min(low, seen - reach), 0.0), math.inf, COUNTS, "lower_bound")
+    # A class too rare to have appeared may hold this much.
+    missed = z * math.log(size) / size if not lone else 0.0
+    return Estimate(value, low, value + math.hypot(reach, missed) + unseen, COUNTS, "interval")
+
+
+def _differential(table: Table, z: float, seed: int) -> Estimate:
+    if table.categorical.any():
+        raise ValueError(
+            "x has columns of categories, which have no differential entropy; "
+            'give them apart from the numbers, or count whole rows with method="counts"'
+        )
+    random = np.random.default_rng(seed)
+    columns = table.columns.astype(float)
+    columns = _dithered(columns[:, ties.originals(columns)], random)
+    count, points = columns.shape
+    require_points("x", points, count)
+    if count > 1:
+        columns = columns[:, random.permutation(points)]
+    surprisals = np.sum([surprisals_in_order(column) for column in columns], axis=0)
+    variance, blur, extra, method, trusted = 0.0, 0.0, 0.0, NEIGHBOURS, True
+    if count > 1:
+        joint = copula(normal_scores(columns, random), search=count <= MANY_COLUMNS)
+        pointwise, extra, variance, blur = dependence(joint, None, count, z)
+        surprisals -= pointwise
+        variance += count * (count - 1) / 4 / points**2
+        trusted = count <= (4 if extra else MANY_COLUMNS) and not joint.degenerate
+        method = NEIGHBOURS if count <= MANY_COLUMNS else "normal copula"
+    value = float(surprisals.mean()) - extra
+    reach = z * math.sqrt(surprisals.var() / points + variance) + count / points
+    kind: Literal["interval", "uncalibrated"] = "interval" if trusted else "uncalibrated"
+    return Estimate(value, value - reach - blur, value + reach, method, kind)
+
+
+def require_points(name: str, points: int, columns: int) -> None:
+    if points < (needed := 20 + 2 * (columns - 1)):
+        raise ValueError(
+            f"{name} has {points} distinct observations, one a row, and {columns} continuous "
+            f"columns need at least {needed}"
+        )
+
+
+def _dithered(columns: Floats, random: np.random.Generator) -> Floats:
+    """Rounded values spread evenly over their step, which is what rounding hid."""
+    for place, column in enumerate(columns):
+        values, counts = np.unique(column, return_counts=True)
+        if len(values) == len(column):
+            continue
+        if len(values) == 1 or (not ties.is_rounded(values) and ties.point_masses(counts).any()):
+            raise ValueError(
+                f"column {place} of x takes the value {values[counts.argmax()]:g} in "
+                f"{counts.max()} rows, and a point mass has no differential entropy; leave it out"
+            )
+        gaps = np.diff(values)
+        steps = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)) * (counts > 1)
+        steps = gaps.min() if ties.is_rounded(values) else steps[values.searchsorted(column)]
+        column += (random.random(len(column)) - 0.5) * steps
+    return columns

@@ -1,0 +1,72 @@
+"""Where one sample lies beyond the other, so that their ratio can only be guessed."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kullback.engines.cpu.kernels import jit
+from kullback.samples.coordinates import Ranking
+from kullback.samples.pools import Pool
+from kullback.samples.terms import Floats
+
+_WITNESSES = 3.0  # points of the rarer sample that vouch for a ratio
+_TAIL = 8  # outermost points, which tell how fast a sample thins out
+
+
+def overhangs(pool: Pool, rankings: list[Ranking]) -> Floats:
+    """For the second sample and the first, how far it reaches past the other, in nats a point.
+
+    The other's density is taken to go on falling as fast as it does among its outermost points.
+    """
+    nats, sizes = np.zeros(2), pool.sizes()
+    for column, ranked in zip(pool.columns, rankings, strict=True):
+        _overhang(
+            column, ranked.order, pool.labels, sizes[0] / sum(sizes), 0.004 / len(rankings), nats
+        )
+    return nats
+
+
+def _overhang_loop(
+    column: Any, order: Any, labels: Any, share: float, chance: float, nats: Any
+) -> None:
+    for outermost, inwards in ((0, 1), (len(order) - 1, -1)):
+        label, edge = labels[order[outermost]], outermost
+        while labels[order[edge]] == label:
+            edge += inwards
+        own_share = share if label else 1 - share
+        if own_share ** abs(edge - outermost) > chance:
+            continue
+        reach = spacing = 0.0
+        for place in range(outermost, edge, inwards):
+            reach += abs(column[order[place]] - column[order[edge]])
+        found, place, last = 0, edge, edge
+        while found < _TAIL and 0 <= place + inwards < len(order):
+            place += inwards
+            if labels[order[place]] != label:
+                found += 1
+                spacing += found * abs(column[order[place]] - column[order[last]]) / _TAIL
+                last = place
+        if reach > 0:
+            nats[int(label)] += min(reach / spacing, 100.0 * abs(edge - outermost)) / (
+                own_share * len(order)
+            )
+
+
+def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
+    """The logits beyond which the rarer sample has too few points to vouch for them."""
+    lowest = highest = 0.0
+    for side in (1, -1):
+        expected, beyond, logit = 0.0, 0, 0.0
+        while expected < _WITNESSES and beyond < len(ascending):
+            logit = side * ascending[beyond if side < 0 else -1 - beyond]
+            expected += weight / (1 + math.exp(logit))
+            beyond += 1
+        # Where the samples part abruptly, their points alone vouch for this much.
+        limit = side * max(logit, math.log(beyond * weight / _WITNESSES) - 1)
+        lowest, highest = (lowest, limit) if side > 0 else (limit, highest)
+    return lowest, highest
+
+
+_overhang = jit(_overhang_loop, "void(f8[:], i8[::1], f4[::1], f8, f8, f8[::1])")
+supported = jit(_supported_loop, "UniTuple(f8, 2)(f4[::1], f8)")

@@ -1,0 +1,129 @@
+"""Cressie and Read's tests on counts, of which Pearson's χ² and the G-test are two."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from kullback import arrays
+from kullback.arrays.conversion import as_array, to_numpy
+from kullback.arrays.labels import align, is_labelled
+from kullback.measures import Alpha
+from kullback.measures.definition import checked_number
+from kullback.samples.terms import Floats
+
+_LEAST_EXPECTED = 10  # in every class, for the χ² law to hold
+_ENTRIES_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Significance:
+    """A test's result. `p_value` is the chance of so large a statistic if nothing differs."""
+
+    statistic: float
+    p_value: float
+    method: str
+
+
+def goodness_of_fit(
+    counts: Any, expected: Any = None, *, power: float = 2 / 3, draws: int = 9_999, seed: int = 0
+) -> Significance:
+    """Whether `counts` came from the shares `expected`, which are equal by default.
+
+    `power` is 1 for Pearson's χ² and 0 for the G-test. The p-value is from the χ² law where that
+    holds, and otherwise from `draws` simulated samples. Labelled input is matched by label.
+    """
+    given = {"counts": counts} | ({} if expected is None else {"expected": expected})
+    if any(map(is_labelled, given.values())):
+        given = align(given, 0, -1, match_rows=True)[0]
+    observed = _counts("counts", given["counts"], 1)
+    shares = np.ones(len(observed)) if expected is None else _weights("expected", given["expected"])
+    if shares.shape != observed.shape:
+        raise ValueError(
+            f"counts has {len(observed)} classes, but expected has shape {shares.shape}"
+        )
+    if observed[shares == 0].any():
+        return Significance(math.inf, 0.0, "impossible class")
+    observed, shares = observed[shares > 0], shares[shares > 0] / shares.sum()
+    size, random = int(observed.sum()), np.random.default_rng(seed)
+
+    def simulate(count: int) -> Floats:
+        return random.multinomial(size, shares, count)
+
+    return _tested(observed, shares, len(shares) - 1, simulate, power, draws)
+
+
+def independence_test(
+    table: Any, *, power: float = 2 / 3, draws: int = 9_999, seed: int = 0
+) -> Significance:
+    """Whether a table's rows of counts share one law. The options are `goodness_of_fit`'s."""
+    from scipy.stats import random_table
+
+    if isinstance(table, list | tuple) and any(map(is_labelled, table)):
+        rows = {f"table[{place}]": row for place, row in enumerate(table)}
+        table = list(align(rows, 0, -1, match_rows=True)[0].values())
+    observed = _counts("table", table, 2)
+    observed = observed[observed.any(axis=1)][:, observed.any(axis=0)]
+    rows_sums, column_sums = (observed.sum(axis=axis).astype(np.int64) for axis in (1, 0))
+    shares = np.outer(rows_sums / observed.sum(), column_sums / observed.sum()).ravel()
+    random = np.random.default_rng(seed)
+
+    def simulate(count: int) -> Floats:
+        return random_table.rvs(rows_sums, column_sums, size=count, random_state=random)
+
+    freedom = (len(rows_sums) - 1) * (len(column_sums) - 1)
+    return _tested(observed.ravel(), shares, freedom, simulate, power, draws)
+
+
+def checked_draws(name: str, draws: int) -> int:
+    if not isinstance(draws, Integral) or draws < 1:
+        raise ValueError(f"{name} must be a whole number above 0, not {draws!r}")
+    return int(draws)
+
+
+def _weights(name: str, given: Any) -> Floats:
+    weights = to_numpy(as_array(name, given)).astype(float)
+    if not (np.all(weights >= 0) and 0 < weights.sum() < math.inf):
+        raise ValueError(f"{name} must be finite numbers, none negative and not all 0")
+    return weights
+
+
+def _counts(name: str, given: Any, dimensions: int) -> Floats:
+    counts = _weights(name, given)
+    if counts.ndim != dimensions:
+        wanted = "a vector" if dimensions == 1 else "a table"
+        raise ValueError(f"{name} must be {wanted} of counts, but its shape is {counts.shape}")
+    if (counts % 1).any():
+        raise ValueError(f"{name} must be whole numbers: a test needs counts, not shares")
+    return counts
+
+
+def _tested(
+    observed: Floats,
+    shares: Floats,
+    freedom: int,
+    simulate: Callable[[int], Floats],
+    power: float,
+    draws: int,
+) -> Significance:
+    measure, size = Alpha(checked_number("power", power, -10, 10) + 1), float(observed.sum())
+    draws = checked_draws("draws", draws)
+
+    def statistics(counts: Floats) -> Floats:
+        return 2 * size * arrays.divergence(counts.astype(float), shares, measure, kind="counts")
+
+    if freedom == 0:
+        return Significance(0.0, 1.0, "χ² law")
+    statistic = float(statistics(observed))
+    # The further the power is from Pearson's, the more counts the law needs.
+    if size * shares.min() >= _LEAST_EXPECTED * max(1, (power - 1) ** 2):
+        return Significance(statistic, float(special.chdtrc(freedom, statistic)), "χ² law")
+    batch, as_large = max(_ENTRIES_AT_ONCE // len(shares), 1), 1
+    for start in range(0, draws, batch):
+        simulated = simulate(min(batch, draws - start)).reshape(-1, len(shares))
+        as_large += np.count_nonzero(statistics(simulated) >= statistic * (1 - 1e-12))
+    return Significance(statistic, float(as_large / (draws + 1)), "simulation")

@@ -1,0 +1,88 @@
+"""The log odds of the first sample at every point: a smooth guide, corrected by neighbours.
+
+Neighbours alone blur the ratio, the more so the more columns there are. So they are asked only for
+what a regression on smooth features has missed: whether nearby points share its residuals.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kullback.samples.cells import Neighbours
+from kullback.samples.coordinates import ranking
+from kullback.samples.features import features
+from kullback.samples.logistic import EVIDENCE, Odds
+from kullback.samples.overlap import overhangs
+from kullback.samples.pools import Pool
+from kullback.samples.terms import Floats
+
+
+class Ratios(NamedTuple):
+    guide: Odds
+    guide_variances: Floats
+    logits: Floats  # the guide's own, unless `corrected`
+    variances: Floats
+    missed: float  # the covariance of neighbours' logits that the guide leaves out
+    missed_error: float
+    neighbours: Neighbours
+    overhangs: Floats
+
+    @property
+    def corrected(self) -> bool:
+        return self.logits is not self.guide.logits
+
+    def unseen_logits(self) -> Floats:
+        """Each logit as it would be without its own point's label."""
+        return self.logits + (self.guide.unseen_logits(self.guide_variances) - self.guide.logits)
+
+
+def log_odds(pool: Pool) -> Ratios:
+    rankings = [ranking(column) for column in pool.columns]
+    white, candidates, ends = features(pool.columns, rankings)
+    guide = Odds(white, pool.labels, pool.weights)
+    guide.consider(candidates, ends)
+    variances = guide.variances()
+    # Bends of logits that are mostly noise would fit that noise a second time.
+    if len(white) > 1 and guide.logits.var() > 10 * variances.mean():
+        variances = guide.variances() if guide.consider(_bends(guide.logits), [0, 3]) else variances
+
+    neighbours = Neighbours(white, rankings[0].order if len(white) == 1 else None)
+    residuals, information = neighbours.sums(guide.residuals), neighbours.sums(guide.information)
+    pairs = float(guide.information @ information) + 1e-9
+    absorbed = neighbours.resolution**2 * float(guide.information * variances @ information)
+    missed = (float(guide.residuals @ residuals) + absorbed) / pairs
+    error = math.sqrt(2 / pairs)
+    beyond = overhangs(pool, rankings)
+    ratios = Ratios(guide, variances, guide.logits, variances, missed, error, neighbours, beyond)
+    return _corrected(ratios, residuals, information) if missed > EVIDENCE * error else ratios
+
+
+def _bends(logits: Floats) -> Floats:
+    """Features that let the guide's own logits bend, in the middle and in each tail."""
+    scores = logits - logits.sum() / len(logits)
+    scores /= math.sqrt(scores @ scores / len(scores)) + 1e-6
+    return np.maximum(np.array([scores - 1, scores, -1 - scores]), 0)
+
+
+def _corrected(ratios: Ratios, residuals: Floats, information: Floats) -> Ratios:
+    """Move each logit by as much of its neighbours' surprise as proves to predict labels."""
+    guide, neighbours = ratios.guide, ratios.neighbours
+    firsts = neighbours.sums(guide.weights * guide.labels)
+    seconds = neighbours.sums(guide.weights) - firsts
+    first, second = guide.share, 1 - guide.share  # one more neighbour keeps the logarithms finite
+    surprise = np.log((firsts + first) / (np.abs(firsts - residuals) + first))
+    surprise -= np.log((np.abs(seconds) + second) / (np.abs(seconds + residuals) + second))
+    both = Odds(surprise[None], guide.labels, guide.weights, offsets=guide.logits)
+
+    # The trusted share of the surprise is signal over signal plus noise, which gives the signal's
+    # variance, and so what remains unknown of it at each point.
+    trust = min(max(float(both.coefficients[1]), 1e-3), 0.95)
+    noise = float(
+        guide.information @ (1 / (information + first * second)) / guide.information.sum()
+    )
+    unknown = 1 / ((1 - trust) / (trust * noise) + information)
+    return ratios._replace(
+        logits=both.logits + unknown / 2 * np.tanh(both.logits / 2),
+        variances=ratios.variances + unknown,
+    )

@@ -1,0 +1,109 @@
+"""A measure as a function of the log ratio, and an estimate from a range of its totals."""
+
+import math
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from kullback import arrays
+from kullback.arrays.dispatch import per_nat
+from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.engines.rowwise.entry import unit_pair
+from kullback.measures import Estimate, Measure
+from kullback.measures.definition import checked_number
+
+Floats = NDArray[Any]
+Kind = Literal["interval", "lower_bound", "uncalibrated"]
+
+NEIGHBOURS = "nearest neighbours"
+
+# Evenly spaced roots crowd near 0, where a term vanishes and may have a kink.
+REACH, STEPS = 8.0, 512
+_ROOTS = np.linspace(-REACH, REACH, 2 * STEPS + 1)
+LOG_RATIOS = _ROOTS * np.abs(_ROOTS)
+_P, _Q = np.exp(np.minimum(LOG_RATIOS, 0)), np.exp(np.minimum(-LOG_RATIOS, 0))
+
+
+def deviations(confidence: float) -> float:
+    """How many standard errors an interval reaches each way."""
+    return float(special.ndtri((1 + checked_number("confidence", confidence, 0.5, 1 - 1e-9)) / 2))
+
+
+def unit_terms(measure: Measure, log_ratios: Floats) -> Floats:
+    """The terms of the pairs with these ratios whose larger member is 1."""
+    xp = ArrayNamespace([log_ratios])
+    with np.errstate(all="ignore"):
+        terms = measure.term(xp, unit_pair(xp, log_ratios), *measure.parameters)
+    return np.fmin(terms, 1e100)  # a steep one overflows
+
+
+@lru_cache(maxsize=64)
+def _tabulated(measure: Measure) -> Floats:
+    return unit_terms(measure, LOG_RATIOS)
+
+
+def pooled_terms(measure: Measure, share: float) -> Floats:
+    """At each of `LOG_RATIOS`, what averages to the total over a mixture with `share` of p."""
+    return _tabulated(measure) / (share * _P + (1 - share) * _Q)
+
+
+def ceiling(measure: Measure) -> float:
+    """The total for distributions that do not overlap, which none exceeds."""
+    total = measure.p_zero.limit + measure.q_zero.limit
+    return total if total >= 0 else math.inf
+
+
+def finished(
+    measure: Measure, total: float, low: float, high: float, method: str, kind: Kind
+) -> Estimate:
+    """The estimate of the measure whose sum of terms is `total`, between `low` and `high`."""
+    top = ceiling(measure)
+    ends = (total, min(low, total), top if kind == "lower_bound" else max(high, total))
+    totals = [min(max(float(end), 0.0), top) for end in ends]
+    if measure.finish is not None:
+        totals = [
+            _rescued(measure, end) if math.isnan(value) else value
+            for end, value in zip(totals, _finish(measure, totals), strict=True)
+        ]
+    return Estimate(totals[0], totals[1], totals[2], method, kind)
+
+
+def _finish(measure: Measure, totals: list[float]) -> list[float]:
+    assert measure.finish is not None
+    given = np.array(totals)
+    with np.errstate(all="ignore"):
+        return measure.finish(ArrayNamespace([given]), given, *measure.parameters).tolist()
+
+
+def _rescued(measure: Measure, total: float) -> float:
+    """The value of a total that `finish` declines, through a pair of coins with that total."""
+    if total >= ceiling(measure):
+        return math.inf
+    terms = _tabulated(measure)
+    totals = (terms[STEPS:] + terms[STEPS::-1]) / (1 + _Q[STEPS:])
+    logit = np.interp(total, totals, LOG_RATIOS[STEPS:])
+    return float(arrays.divergence([logit, 0.0], [0.0, logit], measure, kind="logits"))
+
+
+def is_summable(measure: Measure) -> bool:
+    """Whether its terms tell the measure's value. Rényi's of order 0 and of order ∞ hide it."""
+    if measure.finish is None:
+        return True
+    return bool(_tabulated(measure).any()) and not math.isnan(_finish(measure, [0.0])[0])
+
+
+def unsummed(measure: Measure, p_weights: Floats, q_weights: Floats, method: str) -> Estimate:
+    """A measure that hangs on the most extreme ratio, which no sample pins down."""
+    value = float(arrays.divergence(p_weights, q_weights, measure, kind="counts"))
+    return Estimate(value, 0.0, math.inf, method, "uncalibrated")
+
+
+def in_base(nats: Estimate, measure: Measure, base: float | None) -> Estimate:
+    if base is None:
+        return nats
+    unit = per_nat(measure, base)
+    return replace(nats, value=nats.value * unit, low=nats.low * unit, high=nats.high * unit)

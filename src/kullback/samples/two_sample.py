@@ -1,0 +1,57 @@
+"""An exact test of whether two samples come from one law."""
+
+from typing import Any
+
+import numpy as np
+
+from kullback.samples.cells import Neighbours
+from kullback.samples.coordinates import leading_components, ranking, standardised, tamed
+from kullback.samples.divergences import MANY_COLUMNS, counts_or_pool
+from kullback.samples.features import features
+from kullback.samples.pools import Pool
+from kullback.samples.power_divergence import Significance, checked_draws, independence_test
+from kullback.samples.terms import Floats
+
+_ENTRIES_AT_ONCE = 1 << 22
+
+
+def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -> Significance:
+    """Whether x and y, with an independent observation in each row, come from the same law.
+
+    Discrete samples get `independence_test` on their counts. For others the statistic is the
+    strongest of several signs, in standard errors: a difference in means, spreads, correlations or
+    shapes, and neighbours that share a sample. Shuffling the rows between x and y gives its law.
+    """
+    permutations = checked_draws("permutations", permutations)
+    data = counts_or_pool(x, y, "auto", seed)
+    if not isinstance(data, Pool):
+        return independence_test(np.array(data), draws=permutations, seed=seed)
+
+    families, neighbours = _views(data.columns, seed)
+    labels, random = data.labels - data.labels.mean(), np.random.default_rng(seed)
+    batch, signs = max(_ENTRIES_AT_ONCE // len(labels), 1), []
+    for start in range(0, permutations + 1, batch):
+        count = min(batch, permutations + 1 - start)
+        shuffled = random.permuted(np.tile(labels, (count, 1)), axis=1)
+        if start == 0:
+            shuffled[0] = labels
+        # The cube root makes a sum of squares nearly normal, so that the signs compare.
+        smooth = [np.cbrt(np.square(family @ shuffled.T).sum(axis=0)) for family in families]
+        signs.append([*smooth, [row @ neighbours.sums(row) for row in shuffled]])
+    strongest = standardised(np.concatenate(signs, axis=1, dtype=float)).max(axis=0)
+    p_value = float(np.mean(strongest >= strongest[0] - 1e-5))
+    return Significance(float(strongest[0]), p_value, "permutations")
+
+
+def _views(columns: Floats, seed: int) -> tuple[list[Floats], Neighbours]:
+    """Families of features, and neighbours, none of which depend on the labels."""
+    families = []
+    if len(columns) > MANY_COLUMNS:
+        scores = tamed(columns)[0].astype(np.float32)
+        components = leading_components(scores, 256, seed)[0]
+        families = [scores, scores * scores, components, np.vecdot(scores, scores, axis=0)[None]]
+        columns = components[-12:].astype(float)
+    rankings = [ranking(column) for column in columns]
+    white, candidates, ends = features(columns, rankings)
+    families += [white, *np.split(candidates, ends[1:-1])]
+    return families, Neighbours(white, rankings[0].order if len(white) == 1 else None)
