@@ -15,6 +15,7 @@ from safetensors.torch import load_file, save_file
 from torchao.quantization import Int8WeightOnlyConfig, quantize_
 
 from benchmarks.models_gguf import write_gguf
+from kullback.measures import FDivergence
 from kullback.models import compare_models, loading
 from kullback.models.variants import quantise
 from tests.models import tiny
@@ -289,6 +290,7 @@ def test_non_finite_logits(reference, candidate, name, value):
         ({"dtype": "int8"}, "unknown dtype"),
         ({"device": "abacus"}, "device 'abacus' cannot be used"),
         ({"measures": ["kl2"]}, "kl2"),
+        ({"measures": [FDivergence(lambda r, xp, n=n: n * (r - 1) ** 2) for n in (1, 2)]}, "two"),
         ({"samples": 2, "max_tokens": 5}, "scored whole"),
         ({"windows": 8}, "no option 'windows'"),
         ({"tokenizer": 5}, "tokenizer must be"),

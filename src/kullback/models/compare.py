@@ -68,11 +68,9 @@ def compare_models(
     """
     if unknown := settings.keys() - {each.name for each in fields(Settings)}:
         raise TypeError(f"compare_models has no option {min(unknown)!r}")
-    asked = [measures] if isinstance(measures, str | Measure) else measures
-    distinct = {measure.name: measure for measure in map(resolve, ["kl", *asked])}
     job = _Job(
         None if text is None else read_text(text),
-        list(distinct.values()),
+        _kl_and(measures),
         None if save_reference is None else Path(save_reference).expanduser(),
         progress or (lambda step, done, total: None),
         Settings(**settings),
@@ -80,6 +78,16 @@ def compare_models(
     if _is_saved(reference):
         return _against_saved(open_reference(Path(reference).expanduser()), candidates, job)
     return _against_model(find_source(reference, job.settings), candidates, job)
+
+
+def _kl_and(others: str | Measure | Iterable[str | Measure]) -> list[Measure]:
+    by_name: dict[str, Measure] = {}
+    for measure in map(
+        resolve, ["kl", *([others] if isinstance(others, str | Measure) else others)]
+    ):
+        if by_name.setdefault(measure.name, measure) != measure:
+            raise ValueError(f"two measures are named {measure.name}; each needs a name of its own")
+    return list(by_name.values())
 
 
 def _is_saved(reference: Any) -> bool:
