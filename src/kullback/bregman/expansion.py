@@ -1,0 +1,165 @@
+"""Divergences between many pairs as one matrix product, with a bound on what that cancels.
+
+Around a reference r, d(x, y) = d(x, r) + d(r, y) - ⟨x - r, ∇f(y) - ∇f(r)⟩.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kullback.bregman.space import NUMPY, Floats, measured
+from kullback.engines.cpu import nearest
+from kullback.engines.cpu.threads import in_parallel
+from kullback.measures.generators import Potential
+
+Indices = NDArray[np.int64]
+
+
+def spans(count: int, step: int) -> list[slice]:
+    return [slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1))]
+
+
+def is_sparse(x: Any) -> bool:
+    return hasattr(x, "tocsr")
+
+
+def dense(x: Any) -> NDArray[Any]:
+    return x.toarray() if is_sparse(x) else x
+
+
+class Side(NamedTuple):
+    """Points made ready to be the divergence's first or second argument."""
+
+    points: Any
+    is_first: bool
+    features: Any
+    own: Floats
+    size: Floats  # bounds the features and their rounding
+    edges: NDArray[np.bool_] | None = None  # the coordinates at which the gradient is infinite
+
+
+def _norms(features: Any) -> Floats:
+    if is_sparse(features):
+        return np.sqrt(features.multiply(features).sum(axis=1))
+    return np.sqrt(np.vecdot(features, features), dtype=float)
+
+
+class Expansion:
+    """Around the `mean` of the points to come. Products are formed in `dtype`.
+
+    `sparse` first arguments are CSR arrays, and stay so if the generator is separable.
+    """
+
+    def __init__(
+        self, potential: Potential, mean: Floats, dtype: Any = np.float64, sparse: bool = False
+    ) -> None:
+        self.potential, self.dtype, self.sparse = potential, dtype, sparse and potential.separable
+        with np.errstate(all="ignore"):
+            steep = ~np.isfinite(potential.gradient(NUMPY, mean))
+            steep = steep if potential.separable else steep.any()
+            self.reference = np.where(steep, potential.domain.centre(mean.size), mean)
+            self.slope = potential.gradient(NUMPY, self.reference)
+            drift = potential.curvature(NUMPY, self.reference, self.reference)
+        # What rounds a gradient, beyond its own size.
+        self.noise = float(np.linalg.norm(self.slope) + np.linalg.norm(np.nan_to_num(drift)))
+        self.origin = np.zeros(mean.size) if self.sparse else self.reference
+        self.unit = float(np.finfo(dtype).eps) / 2
+        self.rounding = self.unit * (mean.size + 8)
+
+    @classmethod
+    def for_screening(cls, potential: Potential, points: Any, mean: Floats) -> "Expansion":
+        """In float32, which is twice as fast, unless the points are sparse or of extreme size."""
+        wide = cls(potential, mean, sparse=is_sparse(points))
+        if is_sparse(points):
+            return wide
+        sample = points[:: len(points) // 64 + 1]
+        sizes = np.array([np.median(side(sample).size) for side in (wide.first, wide.second)])
+        return cls(potential, mean, np.float32) if np.all((sizes > 1e-9) & (sizes < 1e9)) else wide
+
+    def _side(
+        self, points: Any, is_first: bool, features: Any, own: Floats, noise: float = 0.0
+    ) -> Side:
+        # Within these limits no product overflows, and the bound covers any that underflows.
+        limit = 1e15 if self.dtype == np.float32 else 1e140
+        size = _norms(features) + (noise + 1 / limit)
+        if (hard := ~((size < limit) & (np.abs(own) < limit * limit))).any():
+            own[hard], size[hard] = np.nan, np.inf
+        return Side(points, is_first, features, own, size)
+
+    def first(self, x: Any) -> Side:
+        with np.errstate(all="ignore"):
+            if self.sparse:
+                return self._sparse_first(x)
+            rows = dense(x)
+            features = np.subtract(rows, self.reference, out=np.empty(x.shape, self.dtype))
+            return self._side(x, True, features, measured(self.potential, rows, self.reference))
+
+    def _sparse_first(self, x: Any) -> Side:
+        """Around 0, its own part is d(x, r) - d(0, r), to which zeros add nothing."""
+        reference, changes = self.reference[x.indices, None], x.astype(float)
+        changes.data = measured(self.potential, changes.data[:, None], reference)
+        changes.data -= measured(self.potential, np.zeros(1), reference)
+        return self._side(x, True, x, changes.sum(axis=1))
+
+    def second(self, y: NDArray[Any]) -> Side:
+        potential, edges = self.potential, None
+        with np.errstate(all="ignore"):
+            inner = y.astype(float, copy=False)
+            slopes, surplus = potential.gradient(NUMPY, inner), 0.0
+            if potential.separable and (steep := np.isinf(slopes)).any():
+                # A finite pair agrees on these coordinates, so any value may stand in for them.
+                inner, edges = np.where(steep, self.reference, inner), steep
+                slopes, surplus = np.where(steep, self.slope, slopes), measured(potential, y, inner)
+            features = np.subtract(slopes, self.slope, out=np.empty(y.shape, self.dtype))
+            own = measured(potential, self.origin, inner) - surplus
+            noise = 2.0**-53 / self.unit * self.noise / min(y.shape[1] / 16 + 2, 34)
+            return self._side(y, False, features, own, noise)._replace(edges=edges)
+
+    def products(self, rows: Side, columns: Side) -> NDArray[Any]:
+        with np.errstate(all="ignore"):
+            return np.ascontiguousarray(rows.features @ columns.features.T)
+
+    def unbounded(self, rows: Side, columns: Side) -> NDArray[np.bool_] | None:
+        """The pairs in which x leaves an edge that y is on, if any y is on one."""
+        x, y = (rows, columns) if rows.is_first else (columns, rows)
+        if y.edges is None:
+            return None
+        box, count = self.potential.domain.box, np.zeros((len(x.own), len(y.own)), np.float32)
+        for end in (box.low, box.high):
+            if (on_end := y.edges & (y.points == end)).any():
+                count += (dense(x.points) != end).astype(np.float32) @ on_end.T.astype(np.float32)
+        return (count if rows.is_first else count.T) > 0
+
+    def exact(self, rows: Side, i: Indices, columns: Side, j: Indices) -> Floats:
+        """The divergence of each pair (rows[i], columns[j])."""
+        (x, i), (y, j) = ((rows, i), (columns, j))[:: 1 if rows.is_first else -1]
+        values = np.empty(i.size)
+        for span in spans(i.size, (1 << 16) // x.points.shape[1]):
+            values[span] = measured(self.potential, dense(x.points[i[span]]), y.points[j[span]])
+        return values
+
+    def matrix(self, rows: Side, columns: Side, accuracy: float = 1e-12) -> NDArray[Any]:
+        """Every divergence, to a relative `accuracy`: the pairs that cancel are measured again."""
+        values = self.products(rows, columns)
+        # BLAS adds up to a few hundred products in a run, and equal ones round the same way.
+        doubt = self.unit * (4 + min(self.reference.size, 512) / 4) / accuracy
+        doubtful = in_parallel(
+            lambda span: nearest.settle(
+                values[span],
+                rows.own[span],
+                rows.size[span],
+                columns.own,
+                columns.size,
+                doubt,
+                2.0**-50 / accuracy,
+            ),
+            spans(len(values), (1 << 18) // values.shape[1]),
+        )
+        if (unbounded := self.unbounded(rows, columns)) is not None:
+            values[unbounded] = np.inf
+        if any(doubtful):
+            i, j = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
+            with np.errstate(over="ignore"):
+                values[i, j] = self.exact(rows, i, columns, j)
+        return values
