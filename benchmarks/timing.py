@@ -46,3 +46,12 @@ def _cell(x):
     if not isinstance(x, float):
         return str(x)
     return f"{x:,.0f}" if 100 <= abs(x) < 1e6 else f"{x:.3g}"
+
+
+def run_parts(parts, chosen):
+    """Call those of the functions `parts` that are named in `chosen`, or all if none is."""
+    named = {part.__name__: part for part in parts}
+    if unknown := set(chosen) - set(named):
+        raise SystemExit(f"no part named {unknown.pop()}; choose from {', '.join(named)}")
+    for name in chosen or named:
+        named[name]()

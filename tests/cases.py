@@ -7,8 +7,8 @@ INF = np.inf
 CLASSES = 37  # more than two vectors, and not a whole number of them
 
 MEASURES = [
-    *"kl reverse_kl jeffreys js js_distance total_variation squared_hellinger".split(" "),
-    *"bhattacharyya chi_squared reverse_chi_squared js:0.1 js:0.999999 js:0".split(" "),
+    *["kl", "reverse_kl", "jeffreys", "js", "js_distance", "total_variation", "squared_hellinger"],
+    *["bhattacharyya", "chi_squared", "reverse_chi_squared", "js:0.1", "js:0.999999", "js:0"],
     *(f"alpha:{a}" for a in (-2, -1e-9, 0, 1e-9, 0.3, 0.5, 1 - 1e-9, 1, 1 + 1e-9, 1.5, 20)),
     *(f"renyi:{a}" for a in (0, 1e-9, 0.3, 0.7, 1 - 1e-9, 1, 1 + 1e-9, 2, 50, 1e6, INF)),
 ]

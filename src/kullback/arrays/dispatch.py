@@ -25,7 +25,7 @@ def per_nat(measure: Measure, base: float | None) -> float:
     return log(base) ** -measure.nats
 
 
-def _cpu_engine(inputs: Inputs, measure: Measure) -> Any:
+def cpu_engine(inputs: Inputs, measure: Measure) -> Any:
     """The Numba engine if it can serve this call, else None."""
     if not inputs.in_memory or inputs.differentiable:
         return None
@@ -68,7 +68,7 @@ def _check(inputs: Inputs, measure: Measure, values: Array, paired: bool = True)
 
 def values(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     """One value for each distribution, or pair of them."""
-    if cpu := _cpu_engine(inputs, measure):
+    if cpu := cpu_engine(inputs, measure):
         result, invalid = cpu.values(
             measure, inputs.in_numpy(), inputs.leading, inputs.kind, inputs.tolerances
         )
@@ -82,7 +82,7 @@ def values(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
 
 def terms(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     """Each class's term, with the classes last."""
-    if cpu := _cpu_engine(inputs, measure):
+    if cpu := cpu_engine(inputs, measure):
         result = cpu.terms(
             measure,
             inputs.in_numpy(),
@@ -101,7 +101,7 @@ def terms(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
 
 def matrix(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     """One value for each row of the first input with each row of the second."""
-    if cpu := _cpu_engine(inputs, measure):
+    if cpu := cpu_engine(inputs, measure):
         result, invalid = cpu.pairwise(
             measure, inputs.in_numpy(), inputs.kind, inputs.tolerances, _numpy_dtype(inputs)
         )

@@ -4,13 +4,17 @@ import sys
 
 import typer
 
+from kullback.cli.arrays import arrays
 from kullback.cli.models import models
+from kullback.cli.tables import tables
 from kullback.extras import MissingExtraError
+from kullback.reports.text import visible
 
 BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(models)
+for command in (models, tables, arrays):
+    app.command()(command)
 
 
 @app.callback()
@@ -23,5 +27,5 @@ def main() -> None:
     try:
         app()
     except (ValueError, TypeError, OSError, MissingExtraError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print("error:", visible(str(error), keep="\n"), file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -98,6 +98,9 @@ class Measure:
     def __repr__(self) -> str:
         return f"<measure {self.name}>"
 
+    def __hash__(self) -> int:
+        return hash(self.name)  # every call looks its measure up, so this must be quick
+
     def but(self, **changes: Any) -> Measure:
         """A copy with some fields changed."""
         return Measure(**{**vars(self), **changes})
@@ -113,12 +116,18 @@ class Measure:
 
 
 def polynomial(xp: Namespace, x: Value, coefficients: Sequence[Value]) -> Value:
-    """c[0] + c[1] x + c[2] x² + ..., by Estrin's scheme, whose steps need not wait in line."""
-    while len(coefficients) > 1:
-        evens, odds = coefficients[::2], coefficients[1::2]
-        paired = [xp.fma(odd, x, even) for even, odd in zip(evens, odds, strict=False)]
-        coefficients, x = [*paired, *evens[len(odds) :]], x * x
-    return coefficients[0]
+    """c[0] + c[1] x + c[2] x² + ..., in two chains when it is long, which can run side by side."""
+    if len(coefficients) > 5:
+        evens, odds = (_horner(xp, x * x, coefficients[start::2]) for start in (0, 1))
+        return xp.fma(odds, x, evens)
+    return _horner(xp, x, coefficients)
+
+
+def _horner(xp: Namespace, x: Value, coefficients: Sequence[Value]) -> Value:
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = xp.fma(total, x, coefficient)
+    return total
 
 
 def series_near_zero(xp: Namespace, x: Value, series: Formula, elsewhere: Value) -> Value:

@@ -1,6 +1,6 @@
 """Entropy, cross-entropy and perplexity, which average the surprisal, and Rényi's entropy."""
 
-from math import inf
+from math import inf, nan
 
 from kullback.measures.definition import Edge, Logs, Measure, Namespace, Outcome, Value, family_name
 from kullback.measures.powers import (
@@ -35,11 +35,20 @@ def _renyi_term(xp: Namespace, x: Outcome, order: Value) -> Value:
     """(pᵃ - p) / (1 - a), as the larger of the two powers times a fraction."""
     distance = xp.abs(order - 1)
     larger = xp.exp(-xp.minimum(order, 1.0) * x.surprisal)
-    return larger * xp.expm1(-distance * x.surprisal) * (-1 / distance)
+    return larger * (xp.expm1(-distance * x.surprisal) * (-1 / distance))
 
 
 def _renyi_from_total(xp: Namespace, total: Value, order: Value) -> Value:
     return log_of_overlap(xp, (1 - order) * total) / (1 - order)
+
+
+def _power_term(xp: Namespace, x: Outcome, order: Value) -> Value:
+    return xp.exp(-order * x.surprisal)
+
+
+def _renyi_from_powers(xp: Namespace, total: Value, order: Value) -> Value:
+    usable = (xp.abs(total - 1) > 0.1) & (total > 1e-15)
+    return xp.where(usable, xp.log(xp.guard(usable, total, 1.0)) / (1 - order), nan)
 
 
 def _renyi_from_logs(xp: Namespace, logs: Logs, order: Value) -> Value:
@@ -58,6 +67,7 @@ def renyi_entropy(order: float) -> Measure:
     named = ENTROPY.but(name=family_name("entropy", order))
     if order == inf:
         return named.but(finish=always_rescue, rescue=_min_entropy)
-    return named.but(
-        term=_renyi_term, parameters=(order,), finish=_renyi_from_total, rescue=_renyi_from_logs
-    )
+    named = named.but(parameters=(order,), rescue=_renyi_from_logs)
+    if abs(order - 1) < 0.1:
+        return named.but(term=_renyi_term, finish=_renyi_from_total)
+    return named.but(term=_power_term, finish=_renyi_from_powers)

@@ -19,6 +19,8 @@ def _term(xp: Namespace, x: Pair, weight: Value, rest: Value) -> Value:
     mixture = xp.fma(weight, x.p, rest * x.q)
 
     def to_mixture(own: Value, gap: Value) -> Value:
+        if not xp.uses_series:  # only close pairs feel the rounding of the mixture
+            return kl_term(xp, Pair(own, mixture, own - mixture, xp.log_quotient(own, mixture)))
         return kl_term(xp, Pair(own, mixture, gap, xp.log_quotient(own, mixture, gap)))
 
     return xp.fma(weight, to_mixture(x.p, rest * x.gap), rest * to_mixture(x.q, -weight * x.gap))

@@ -7,11 +7,14 @@ from collections.abc import Callable
 from math import inf, nan
 from typing import Any, NamedTuple
 
+from llvmlite.binding import get_host_cpu_features
+
 from kullback.engines.cpu.lanes import F32, F64, I32, Lanes, intrinsic, matched
 from kullback.measures.definition import polynomial
 
 _xp = sys.modules[__name__]
 uses_series = True
+_CONVERTS_64_BITS = get_host_cpu_features().get("avx512dq", False)
 
 
 def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
@@ -57,19 +60,25 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     return a.wrap(a.builder.select(condition.spread(a.count).value, a.value, b.value))
 
 
-def patch(rare: Lanes, value: Lanes, replacement: Callable[[], Any]) -> Lanes:
-    """`where(rare, replacement(), value)`, which skips the replacement if no lane needs it."""
+def patch(rare: Lanes, value: Any, replacement: Callable[[], Any]) -> Any:
+    """`where(rare, replacement(), value)`, which skips the replacement if no lane needs it.
+
+    The value may be a tuple of values.
+    """
+    if not isinstance(value, tuple):
+        return patch(rare, (value,), lambda: (replacement(),))[0]
     builder = rare.builder
-    value = value.spread(max(value.count, rare.count))
+    usual = [x.spread(max(x.count, rare.count)) for x in value]
     skipped = builder.block
-    with builder.if_then(rare.any()), builder.staging(None):
-        skipped.terminator.set_weights([1, 100_000])  # so that registers are spilt only here
-        patched = where(rare, replacement(), value).to(value.element)
+    with builder.rarely(rare.any()):
+        pairs = zip(replacement(), usual, strict=True)
+        patched = [where(rare, new, old).to(old.element) for new, old in pairs]
         taken = builder.block
-    merged = builder.phi(value.value.type)
-    merged.add_incoming(value.value, skipped)
-    merged.add_incoming(patched.value, taken)
-    return value.wrap(merged)
+    merged = [builder.phi(x.value.type) for x in usual]
+    for phi, old, new in zip(merged, usual, patched, strict=True):
+        phi.add_incoming(old.value, skipped)
+        phi.add_incoming(new.value, taken)
+    return tuple(map(rare.wrap, merged))
 
 
 # Nothing differentiates through a kernel, so these three have nothing to do.
@@ -125,13 +134,14 @@ def product_difference(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
     return fma(a, b, -product) - fma(c, d, -product)
 
 
-def _as_whole_number(exponent: Lanes, mantissa_bits: int) -> Lanes:
-    """The signed integer in the bits above the mantissa, as a float."""
-    if exponent.element == I32:
-        return (exponent >> mantissa_bits).cast("sitofp", F32)
-    # Few processors convert 64-bit vectors, so it is written into the last bits of 2⁵².
+def _log_of_power(exponent: Lanes) -> Lanes:
+    """k log 2, for the signed integer k in the bits above the mantissa."""
+    element = F32 if exponent.element == I32 else F64
+    if element == F32 or _CONVERTS_64_BITS:
+        return exponent.cast("sitofp", element) * (_LOG_2 / 2 ** _FORMATS[element].mantissa_bits)
+    # Elsewhere k is written into the last bits of 2⁵², to the same effect.
     unsigned = exponent.wrap(exponent.builder.lshr(*(x.value for x in matched(exponent, 52))))
-    return (unsigned ^ 0x4330000000000800).as_float() - (2.0**52 + 2048)
+    return ((unsigned ^ 0x4330000000000800).as_float() - (2.0**52 + 2048)) * _LOG_2
 
 
 def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
@@ -142,11 +152,9 @@ def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
     p, q = matched(p, q)
     mantissa_bits, _, series, _ = _FORMATS[p.element]
     exponent = (p.bits() - q.bits() + (1 << mantissa_bits - 1)) & -(1 << mantissa_bits)
-    k = _as_whole_number(exponent, mantissa_bits)
     near_q = (p.bits() - exponent).as_float()
-    s = (near_q - q if gap is None else where(k == 0, gap, near_q - q)) / (near_q + q)
-    z = s * s
-    return p.builder.staged(fma(s, polynomial(_xp, z, [2.0, *series]), k * _LOG_2))
+    s = (near_q - q if gap is None else where(exponent == 0, gap, near_q - q)) / (near_q + q)
+    return p.builder.staged(fma(s, polynomial(_xp, s * s, [2.0, *series]), _log_of_power(exponent)))
 
 
 def log(x: Any) -> Any:
@@ -197,9 +205,9 @@ def exp(x: Any) -> Any:
 
 
 def exp_over_power_of_two(x: Lanes, k: Lanes) -> Lanes:
-    """exp(x) / 2ᵏ, for a whole k and a result up to 2. Subnormal results become 0."""
-    zero_exponent = (k - _FORMATS[x.element].bias) * _LOG_2
-    power, fraction = _split_exp(maximum(zero_exponent, x), k)
+    """exp(x) / 2ᵏ, for a whole k. Results too small become 0, and those too large stay huge."""
+    reach = _FORMATS[x.element].bias
+    power, fraction = _split_exp(minimum((k + reach) * _LOG_2, maximum((k - reach) * _LOG_2, x)), k)
     return fma(power, fraction, power)
 
 

@@ -8,72 +8,87 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numba
-from llvmlite import ir
+import numpy as np
+from llvmlite import binding, ir
+from numba.core.cgutils import unpack_tuple
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
-from kullback.engines.cpu.assembly import Plan, SweepPlan, assemble
-from kullback.engines.cpu.sweeps import POINTER
+from kullback.engines.cpu.assembly import Plan, assemble
+from kullback.engines.cpu.lanes import I64, call
+from kullback.engines.cpu.memory import Storage
+from kullback.engines.cpu.sweeps import SweepPlan
 
-# Each kernel is a copy of `_run` with these two globals of its own.
-vector_of_rows: Any = None
-rows_per_vector = 1
+rows: Any = None  # each kernel is a copy of `_run` with this global of its own
 
 
-def _run(job: Any, numbers: Any, first: Any, second: Any, stored: Any, out: Any) -> int:
-    failures = 0
-    for row in range(0, out.size, rows_per_vector):
-        failures += vector_of_rows(job, numbers, first, second, stored, out, row)
-    return failures
+def _run(*arrays: Any) -> int:
+    return rows(arrays)
 
 
 class Kernel(NamedTuple):
     """`run` takes the arrays that `assemble` describes, and returns how many values are NaN."""
 
     run: Callable[..., int]
+    rows_per_vector: int
+    remembered: int
     sweeps: SweepPlan
 
 
-def _as_intrinsic(plan: Plan) -> Any:
+def _as_intrinsic(name: str, code: str) -> Any:
+    """A call from Numba to the function `name` in the LLVM module `code`."""
+
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        arrays = [
+        p, p_picks, q, q_picks, stored, picks, numbers, scratch, out = (
             context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:-1], values[:-1], strict=True)
-        ]
-        tables = [builder.bitcast(array.data, POINTER) for array in arrays]
-        function, _ = assemble(plan, builder.module)
-        return builder.call(function, [*tables, values[-1], arrays[-1].nitems])
+            for kind, value in zip(signature.args[0], unpack_tuple(builder, values[0]), strict=True)
+        )
 
-    @intrinsic
-    def typed(_, job, numbers, first, second, stored, out, row):  # type: ignore[no-untyped-def]
-        return numba.int64(job, numbers, first, second, stored, out, row), emit
+        def address(array: Any) -> ir.Value:
+            return builder.ptrtoint(array.data, I64)
 
-    return typed
+        integers = []
+        for matrix, table in ((p, p_picks), (q, q_picks), (stored, picks)):
+            steps = unpack_tuple(builder, matrix.strides)
+            integers += [address(matrix), *steps, address(table), table.nitems]
+        integers += [*map(address, (numbers, scratch, out)), out.nitems]
+        module = binding.parse_assembly(code.replace('@"rows"', f'@"{name}"'))
+        module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
+        context.active_code_library.add_llvm_module(module)
+        return call(builder, name, I64, *integers, unpack_tuple(builder, p.shape)[1])
+
+    return intrinsic(lambda _, arrays: (numba.int64(arrays), emit))
 
 
-def jit(function: Callable[..., Any], signature: str) -> Callable[..., Any]:
+def _signature(plan: Plan) -> Any:
+    def operand(storage: Storage) -> tuple[Any, Any]:
+        element = numba.from_dtype(np.dtype("uint16" if storage.size == 2 else storage.dtype))
+        return numba.types.Array(element, 2, "A", readonly=True), numba.int64[::1]
+
+    first, last, target = plan.storages[0], plan.storages[-1], Storage(plan.target, True)
+    arrays = (*operand(first), *operand(last), *operand(target), *[numba.float64[::1]] * 3)
+    return numba.int64(numba.types.StarArgTuple(arrays))
+
+
+def jit(function: Callable[..., Any], signature: Any, **options: Any) -> Callable[..., Any]:
     """Compile for threads, with a cache on disk unless no folder can be written."""
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(signature, nogil=True, cache=True, error_model="numpy")(function)
+        return numba.njit(signature, cache=True, **options)(function)
     except (RuntimeError, OSError):
-        return numba.njit(signature, nogil=True, error_model="numpy")(function)
+        return numba.njit(signature, **options)(function)
 
 
 @lru_cache(maxsize=1024)
 def kernel_for(plan: Plan) -> Kernel:
-    module = ir.Module()
-    _, sweep_plan = assemble(plan, module)
+    code, sweeps = assemble(plan)
     # Named after its own code, a kernel has its own cache files, which no edit can leave stale.
-    name = "rows_" + hashlib.sha256(str(module).encode()).hexdigest()[:24]
-    scope = {
-        "__name__": __name__,
-        "vector_of_rows": _as_intrinsic(plan),
-        "rows_per_vector": plan.rows_per_vector,
-    }
+    name = "rows_" + hashlib.sha256(code.encode()).hexdigest()[:24]
+    scope = {"__name__": __name__, "rows": _as_intrinsic(name, code)}
     function = types.FunctionType(_run.__code__, scope, name)
     function.__qualname__ = name
-    signature = "i8(i8[::1], f8[::1], i8[::1], i8[::1], i8[::1], f8[::1])"
-    return Kernel(jit(function, signature), sweep_plan)
+    run = jit(function, _signature(plan), _nrt=False)  # it keeps no array, so counts no references
+    return Kernel(run, plan.rows_per_vector, sweeps.remembered, sweeps.plan)
 
 
 # A child forked while another thread compiles would inherit a lock that nobody releases.

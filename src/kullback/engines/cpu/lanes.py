@@ -37,9 +37,41 @@ def _comparison(sign: str) -> Callable[..., Any]:
 
 
 class Builder(ir.IRBuilder):  # type: ignore[misc]
-    """Lets a formula mark values at which the loop around it may be cut in two."""
+    """Writes loops, and lets a formula mark values at which the loop around it may be cut in two."""
 
     stage: Callable[[Lanes], Lanes] | None = None
+    compact = False  # whether the code being written seldom runs, so had best be short
+
+    @contextmanager
+    def loop(self, start: ir.Value, stop: ir.Value, step: int) -> Iterator[ir.Value]:
+        before = self.block
+        test, body, after = (self.append_basic_block() for _ in range(3))
+        self.branch(test)
+        self.position_at_end(test)
+        index = self.phi(I64)
+        index.add_incoming(start, before)
+        self.cbranch(self.icmp_signed("<", index, stop), body, after)
+        self.position_at_end(body)
+        yield index
+        index.add_incoming(self.add(index, I64(step)), self.block)
+        self.branch(test).set_metadata("llvm.loop", self._no_unrolling())
+        self.position_at_end(after)
+
+    def _no_unrolling(self) -> ir.MDValue:
+        """Unrolling vector loops gains nothing, and doubles the time to compile."""
+        option = self.module.add_metadata(["llvm.loop.unroll.disable"])
+        node = ir.MDValue(self.module, [], str(len(self.module.metadata)))
+        node.operands = (node, option)
+        return node
+
+    @contextmanager
+    def rarely(self, condition: ir.Value) -> Iterator[None]:
+        before, compact = self.block, self.compact
+        with self.if_then(condition), self.staging(None):
+            before.terminator.set_weights([1, 100_000])  # so that registers are spilt only here
+            self.compact = True
+            yield
+        self.compact = compact
 
     def staged(self, value: Lanes) -> Lanes:
         return value if self.stage is None else self.stage(value)
@@ -79,6 +111,9 @@ class Lanes:
     def pick(self, lanes: list[int]) -> Lanes:
         order = ir.VectorType(I32, len(lanes))(lanes if any(lanes) else None)
         return self.wrap(self.builder.shuffle_vector(self.value, self.value, order))
+
+    def lane(self, index: int) -> ir.Value:
+        return self.builder.extract_element(self.value, I32(index))
 
     def spread(self, count: int) -> Lanes:
         return self if count == self.count else self.pick([0] * count)

@@ -7,121 +7,156 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.engines.cpu.assembly import Layout, Plan
+from kullback.engines.cpu.assembly import Plan
 from kullback.engines.cpu.kernels import Kernel, kernel_for
-from kullback.engines.cpu.sweeps import Storage
+from kullback.engines.cpu.layouts import SHORT_ROW, SLOTS, Layout
+from kullback.engines.cpu.memory import Storage
 from kullback.engines.cpu.threads import in_parallel
 
 Offsets = NDArray[np.int64]
+Task = Callable[..., Any]
 
-_ENTRIES_PER_TASK = 1 << 18  # fixed, so that the number of threads never changes a result
-_LONG_ROW = 4 * _ENTRIES_PER_TASK
-_SHORT_ROW = 12
-_SLOTS = 64
-_ONE_ROW = np.zeros(1, np.int64)
-
-
-@lru_cache(maxsize=64)
-def _storage(dtype: np.dtype[Any], step: int) -> Storage:
-    return Storage(dtype.name, step == dtype.itemsize)
+ENTRIES_PER_BLOCK = 1 << 18  # fixed, so that the number of threads never changes a result
+_LONG_ROW = 4 * ENTRIES_PER_BLOCK
+_IN_ORDER = np.empty(0, np.int64)
+_NO_SCRATCH = np.empty(0)
 
 
 class Operand(NamedTuple):
-    """Rows picked from an array, which is read where it lies, whatever its strides."""
+    """Rows of an array, which is read where it lies, whatever its strides."""
 
-    array: NDArray[Any]
-    offsets: Offsets  # of each row, in bytes
+    array: NDArray[Any]  # a matrix
+    picks: Offsets | None = None  # bytes from its start to each row, if they are not its own rows
 
     @classmethod
     def of(cls, array: NDArray[Any], leading: tuple[int, ...]) -> "Operand":
         """Every row of `array`, broadcast to the `leading` shape."""
-        offsets = _ONE_ROW
-        if leading:
-            if array.shape[:-1] != leading:
-                array = np.broadcast_to(array, (*leading, array.shape[-1]))
-            for axis, size in enumerate(leading):
-                step = array.strides[axis]
-                steps = np.arange(0, size * step, step) if step else np.zeros(size, np.int64)
-                offsets = np.add.outer(offsets, steps).ravel() if axis else steps
-        return cls(array, offsets)
+        if array.shape[:-1] != leading:
+            array = np.broadcast_to(array, (*leading, array.shape[-1]))
+        if array.ndim <= 2:
+            return cls(array if leading else array[None])
+        if array.flags.c_contiguous:
+            return cls(array.reshape(-1, array.shape[-1]))
+        steps = [np.arange(size) * step for size, step in zip(leading, array.strides, strict=False)]
+        return cls(array[(0,) * (array.ndim - 2)], np.ravel(sum(np.ix_(*steps))))
 
-    def rows(self, chosen: Any) -> "Operand":
-        return Operand(self.array, self.offsets[chosen])
+    @property
+    def size(self) -> int:
+        return len(self.array if self.picks is None else self.picks)
+
+    @property
+    def offsets(self) -> Offsets:
+        return np.arange(self.size) * self.array.strides[0] if self.picks is None else self.picks
+
+    def rows(self, chosen: slice | NDArray[np.intp]) -> "Operand":
+        if self.picks is not None:
+            return Operand(self.array, self.picks[chosen])
+        if isinstance(chosen, slice):
+            return Operand(self.array[chosen])
+        return Operand(self.array, chosen * self.array.strides[0])
+
+    def arguments(self) -> tuple[NDArray[Any], Offsets]:
+        # Numba knows no 16-bit floats, and the kernel decodes them itself.
+        array = self.array.view(np.uint16) if self.array.itemsize == 2 else self.array
+        return array, _IN_ORDER if self.picks is None else self.picks
+
+
+_NO_TARGET = Operand(np.empty((0, 0))).arguments()
+
+
+@lru_cache(maxsize=1024)
+def _kernel(task: Task, single: bool, layout: Layout, target: Any, *inputs: Any) -> Kernel:
+    storages = tuple(Storage(dtype.name, step == dtype.itemsize) for dtype, step in inputs)
+    return kernel_for(
+        Plan(task, layout, storages, single, np.dtype(target).name, getattr(task, "is_rare", False))
+    )
 
 
 class Launch(NamedTuple):
     """A task with the numbers and rows it runs on."""
 
-    task: Callable[..., Any]
+    task: Task
     numbers: NDArray[np.float64]
     inputs: list[Operand]
     single: bool
     target: Operand | None = None
 
+    def kernel(self) -> Kernel:
+        target = None if self.target is None else self.target.array.dtype
+        inputs = [(x.array.dtype, x.array.strides[1]) for x in self.inputs]
+        return _kernel(self.task, self.single, _layout(self.inputs), target, *inputs)
+
     def run(self, out: NDArray[np.float64]) -> int:
         """Put each row's value in `out`, and return how many are NaN."""
-        first, second = self.inputs[0], self.inputs[-1]
-        operands = (first, second, self.target or first)
-        classes = first.array.shape[-1]
-        job = [classes]
-        for array, _ in operands:
-            job += (array.ctypes.data, array.strides[-1])
-        storages = tuple(_storage(x.array.dtype, x.array.strides[-1]) for x in self.inputs)
-        layout = _layout(first, second, storages)
-        target = self.target.array.dtype.name if self.target else "float64"
-        kernel = kernel_for(Plan(self.task, layout, storages, self.single, target))
-
-        if layout == "part":
+        kernel, classes = self.kernel(), self.inputs[0].array.shape[1]
+        if classes > _LONG_ROW:
             for row in range(out.size):
-                offsets = [x.offsets[row : row + 1] for x in operands]
-                out[row] = _run_in_parts(kernel, job, self.numbers, offsets)
+                self._rows(slice(row, row + 1))._run_in_parts(kernel, out[row : row + 1])
             return int(np.isnan(out).sum())
+        size = ENTRIES_PER_BLOCK // classes or 1
+        size += -size % kernel.rows_per_vector
+        if out.size <= size:
+            return self._run(kernel, out)
+        blocks = [slice(i, i + size) for i in range(0, out.size, size)]
+        return sum(in_parallel(lambda rows: self._rows(rows)._run(kernel, out[rows]), blocks))
 
-        def run_block(block: slice) -> int:
-            scratch = np.empty(2 * classes + 24)  # pages that no kernel touches cost nothing
-            integers = np.array([*job, (scratch.ctypes.data + 63) & -64])
-            return kernel.run(
-                integers, self.numbers, *(x.offsets[block] for x in operands), out[block]
-            )
+    def _each(self, change: Callable[[Operand], Operand]) -> "Launch":
+        inputs, target = list(map(change, self.inputs)), self.target and change(self.target)
+        return Launch(self.task, self.numbers, inputs, self.single, target)
 
-        size = _ENTRIES_PER_TASK // classes or 1
-        size += -size % 16 if layout == "across" else 0
-        return sum(in_parallel(run_block, [slice(i, i + size) for i in range(0, out.size, size)]))
+    def _rows(self, rows: slice) -> "Launch":
+        return self._each(lambda x: x.rows(rows))
+
+    def _run(self, kernel: Kernel, out: NDArray[np.float64], scratch: Any = _NO_SCRATCH) -> int:
+        first, second = self.inputs[0], self.inputs[-1]
+        if kernel.remembered:
+            scratch = np.empty(kernel.remembered * (first.array.shape[1] + 16))
+        target = _NO_TARGET if self.target is None else self.target.arguments()
+        return kernel.run(
+            *first.arguments(), *second.arguments(), *target, self.numbers, scratch, out
+        )
+
+    def _run_in_parts(self, kernel: Kernel, out: NDArray[np.float64]) -> None:
+        """One long row, a sweep at a time: all parts make it, and their shares are merged."""
+        parts = [
+            self._each(lambda x: Operand(x.array[:, i : i + ENTRIES_PER_BLOCK], x.picks))  # noqa: B023
+            for i in range(0, self.inputs[0].array.shape[1], ENTRIES_PER_BLOCK)
+        ]
+        ledgers, values = np.zeros((len(parts), 2 * SLOTS)), np.tile(out, (len(parts), 1))
+
+        def run_part(part: int) -> int:
+            return parts[part]._run(kernel, values[part], ledgers[part])
+
+        while (status := in_parallel(run_part, range(len(parts)))[0]) < 0:
+            first = -1 - status
+            reduction, count = kernel.sweeps[first]
+            shares = ledgers[:, first : first + count]
+            with np.errstate(all="ignore"):
+                shares[:] = [getattr(np, reduction)(column) for column in shares.T]
+            ledgers[:, SLOTS + first] = 1
+        out[:] = values[0]
 
 
-def _layout(first: Operand, second: Operand, storages: tuple[Storage, ...]) -> Layout:
-    classes = first.array.shape[-1]
-    if classes > _LONG_ROW:
+def for_one_row(launch: Launch) -> Callable[[NDArray[Any], NDArray[Any]], Any]:
+    """The same launch, ready for any other short vectors of the same layout."""
+    kernel, numbers = launch.kernel(), launch.numbers
+    run, scratch = kernel.run, kernel.remembered * (launch.inputs[0].array.shape[1] + 16)
+
+    def value(p: NDArray[Any], q: NDArray[Any]) -> Any:
+        out, space = np.empty(1), np.empty(scratch) if scratch else _NO_SCRATCH
+        run(p[None], _IN_ORDER, q[None], _IN_ORDER, *_NO_TARGET, numbers, space, out)
+        return out[0]
+
+    return value
+
+
+def _layout(inputs: list[Operand]) -> Layout:
+    first, last = inputs[0].array, inputs[-1].array
+    if first.shape[1] > _LONG_ROW:
         return "part"
-    if classes <= _SHORT_ROW:
+    if first.shape[1] <= SHORT_ROW:
         return "across"
-    if first.offsets.size >= 8 and not any(storage.contiguous for storage in storages):
-        row_step = abs(first.offsets[1] - first.offsets[0])
-        if 0 < row_step < abs(first.array.strides[-1]):
-            return "across"
+    row_step, class_step = map(abs, first.strides)
+    if 0 < row_step < class_step and inputs[0].size >= 8 and last.strides[1] != last.itemsize:
+        return "across" if class_step != first.itemsize else "along"
     return "along"
-
-
-def _run_in_parts(
-    kernel: Kernel, job: list[int], numbers: NDArray[np.float64], offsets: list[Offsets]
-) -> float:
-    """One long row, a sweep at a time: all parts make it, and their shares are merged."""
-    classes, *addresses_and_steps = job
-    starts = np.arange(0, classes, _ENTRIES_PER_TASK)
-    known, shares = np.zeros((_SLOTS, 2)), np.empty((starts.size, _SLOTS))
-    jobs = np.tile([0, *addresses_and_steps, known.ctypes.data, 0], (starts.size, 1))
-    jobs[:, 0] = np.minimum(classes - starts, _ENTRIES_PER_TASK)
-    jobs[:, 1:7:2] += np.outer(starts, addresses_and_steps[1::2])
-    jobs[:, 8] = shares.ctypes.data + np.arange(starts.size) * shares.strides[0]
-    values = np.empty((starts.size, 1))
-
-    def run_part(part: int) -> int:
-        return kernel.run(jobs[part], numbers, *offsets, values[part])
-
-    while (status := in_parallel(run_part, range(starts.size))[0]) < 0:
-        slot = -1 - status
-        reduction, count = kernel.sweeps[slot]
-        with np.errstate(all="ignore"):
-            for i in range(count):
-                known[slot + i] = getattr(np, reduction)(shares[:, i]), 1
-    return float(values[0, 0])

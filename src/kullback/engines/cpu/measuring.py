@@ -6,13 +6,12 @@ from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numpy.typing import NDArray
 
 from kullback.engines import rowwise
 from kullback.engines.cpu.assembly import Plan, assemble
-from kullback.engines.cpu.launch import Launch, Operand
-from kullback.engines.cpu.sweeps import Storage
+from kullback.engines.cpu.launch import Launch, Operand, for_one_row
+from kullback.engines.cpu.memory import Storage
 from kullback.engines.rowwise import Care, Kind, Rows
 from kullback.measures import Edge, Measure
 from kullback.measures.definition import Formula, Value
@@ -30,6 +29,10 @@ class _Task(NamedTuple):
     kind: Kind
     care: Care
     store: bool
+
+    @property
+    def is_rare(self) -> bool:
+        return self.care == "careful"
 
     def __call__(self, rows: Rows, next_number: Callable[[], Value]) -> Value:
         numbers = [[next_number() for _ in Edge._fields] for _ in self.steep_edges]
@@ -62,7 +65,7 @@ def _attempts(
     single = floats and all(dtype.itemsize <= 4 for dtype in dtypes) and not measure.needs_float64
     cares: list[Care] = ["careful"] if store else ["quick", "careful"]
     # Sixteen bits never sum closely enough to 1 to be trusted.
-    trust = kind == "probs" and measure.reads == "pair" and all(d.itemsize >= 4 for d in dtypes)
+    trust = kind == "probs" and all(d.itemsize >= 4 for d in dtypes)
     if trust and not store:
         cares.insert(0, "trusting")
     numbers = np.array([*tolerances, *measure.p_zero, *measure.q_zero, *measure.parameters])
@@ -88,7 +91,7 @@ def values_of_rows(
     """The value for each row, and the number of rows that are invalid and so NaN."""
     dtypes = tuple(x.array.dtype for x in inputs)
     first, *later = _attempts(measure, kind, dtypes, tolerances, False)
-    out = np.empty(inputs[0].offsets.size)
+    out = np.empty(inputs[0].size)
     declined = Launch(first.task, first.numbers, inputs, first.single).run(out)
     for task, numbers, single in later:
         if not declined:
@@ -112,6 +115,15 @@ def values(
         measure, [Operand.of(x, leading) for x in arrays], kind, tolerances
     )
     return out.reshape(leading), invalid
+
+
+def for_vectors(
+    measure: Measure, arrays: list[NDArray[Any]], kind: Kind, tolerances: tuple[float, ...]
+) -> Callable[[NDArray[Any], NDArray[Any]], Any]:
+    """The first attempt alone, as a function of any short vectors that are laid out like these."""
+    first, *_ = _attempts(measure, kind, tuple(x.dtype for x in arrays), tolerances, False)
+    inputs = [Operand.of(x, ()) for x in arrays]
+    return for_one_row(Launch(first.task, first.numbers, inputs, first.single))
 
 
 def terms(
@@ -139,7 +151,7 @@ def can_compile(measure: Measure) -> bool:
         return True
     (attempt,) = _attempts(measure, "logits", (np.dtype(float),) * 2, (0.0, 0.0), True)
     try:
-        assemble(Plan(attempt.task, "across", (Storage("float64", True),) * 2, False), ir.Module())
+        assemble(Plan(attempt.task, "across", (Storage("float64", True),) * 2, False))
     except (AttributeError, TypeError, ValueError):
         return False
     return True

@@ -32,10 +32,11 @@ def _spans(size: int, step: int) -> Iterator[slice]:
 
 
 def _fill_by_pairs(out: Matrix, p: Operand, q: Operand, compute: Callable[..., Matrix]) -> None:
+    p_offsets, q_offsets = p.offsets, q.offsets
     for columns in _spans(out.shape[1], max(_CACHED_ENTRIES // q.array.shape[-1], 4)):
-        offsets = q.offsets[columns]
+        offsets = q_offsets[columns]
         for rows in _spans(out.shape[0], (1 << 17) // offsets.size):
-            lefts = np.repeat(p.offsets[rows], offsets.size)
+            lefts = np.repeat(p_offsets[rows], offsets.size)
             rights = np.tile(offsets, lefts.size // offsets.size)
             pairs = [Operand(p.array, lefts), Operand(q.array, rights)]
             out[rows, columns] = compute(pairs).reshape(-1, offsets.size)

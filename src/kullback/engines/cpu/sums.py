@@ -24,7 +24,7 @@ def row_sums(
     formula: Formula, inputs: list[Operand], parameters: Sequence[float] = (), single: bool = False
 ) -> NDArray[np.float64]:
     """Σ formula(xp, *entries, *parameters) for each row of one or two inputs."""
-    out = np.empty(inputs[0].offsets.size)
+    out = np.empty(inputs[0].size)
     numbers = np.array([*(0.0 for _ in inputs), *parameters])
     Launch(_Sum(formula, len(parameters)), numbers, inputs, single).run(out)
     return out

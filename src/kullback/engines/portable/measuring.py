@@ -28,10 +28,10 @@ class _Arrays:
     def sum(self, f: Formula) -> tuple[Array, ...]:
         return tuple(self.xp.sum(x, axis=-1, keepdims=True) for x in f(*self.arrays))
 
-    def max(self, f: Formula) -> tuple[Array, ...]:
+    def max(self, f: Formula, sample: bool = False) -> tuple[Array, ...]:
         return tuple(self.xp.max(x, axis=-1, keepdims=True) for x in f(*self.arrays))
 
-    def remember(self, f: Formula) -> Formula:
+    def remember(self, f: Formula, count: int) -> Formula:
         return f
 
     def store(self, f: Formula) -> None:

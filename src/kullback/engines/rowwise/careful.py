@@ -31,6 +31,12 @@ class Outcomes:
             q_zero=q_zero,
         )
 
+    def checks(self, entry: Entry) -> tuple[Value, ...]:
+        return ()
+
+    def settle(self, total: Value) -> tuple[Value, None]:
+        return total, None
+
 
 class LogPairs:
     """For divergences, by way of log(p/q), which holds however far apart p and q are."""

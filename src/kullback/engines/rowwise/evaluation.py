@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from kullback.engines.rowwise.careful import LogPairs, Outcomes
 from kullback.engines.rowwise.entry import unit_pair
-from kullback.engines.rowwise.quick import LogitPairs, WeightPairs
+from kullback.engines.rowwise.quick import LogitPairs, TrustedOutcomes, WeightPairs
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.terms import RowLogs, term_at_zero, term_of
 from kullback.measures.definition import Measure, Namespace, Value
@@ -37,7 +37,7 @@ def _growth(xp: Namespace, measure: Measure) -> Value:
 
 def _reader(rows: Rows, measure: Measure, kind: Kind, care: Care) -> Any:
     if measure.reads == "outcome":
-        return Outcomes(rows, kind)
+        return TrustedOutcomes(rows) if care == "trusting" else Outcomes(rows, kind)
     if care == "careful":
         return LogPairs(rows, kind)
     if kind == "logits":
@@ -58,9 +58,9 @@ def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool =
         return xp.where(reader.valid, 0.0, nan)
     if care == "careful":
         (total,) = rows.sum(lambda *entries: (term(*entries),))
-        good = reader.valid
+        good, imbalance = reader.valid, None
     else:
-        total, good = _checked_total(rows, measure, reader, care)
+        total, imbalance, good = _checked_total(rows, measure, reader, care)
 
     value = total if measure.finish is None else measure.finish(xp, total, *measure.parameters)
     if (rescue := measure.rescue) is not None:
@@ -69,52 +69,48 @@ def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool =
             value,
             lambda: rescue(xp, RowLogs(rows, reader), *measure.parameters),
         )
+    if imbalance is not None:
+        good = good & _is_negligible(rows, measure, imbalance, total, value)
     if rows.single and care != "careful":
         good = good & ((value < 1e9) | (total == inf))  # an exponential has magnified the rounding
     return xp.where(good, value, nan)
 
 
-def _checked_total(rows: Rows, measure: Measure, reader: Any, care: Care) -> tuple[Value, Value]:
-    """The sum of the terms, and whether it is sure to be accurate."""
+def _checked_total(rows: Rows, measure: Measure, reader: Any, care: Care) -> tuple[Value, ...]:
+    """The sum of the terms, the imbalance of the masses, and whether no digits were lost."""
     xp, least = rows.xp, 1e-20 if rows.single else 1e-250
-    if care == "trusting" and not rows.single:
+    if care == "trusting" and not rows.single and measure.reads == "pair":
         xp, least = _WithoutSeries(xp), _LEAST_WITHOUT_SERIES
 
     def sums(*entries: Value) -> tuple[Value, ...]:
         entry = reader.read(*entries)
-        term = term_of(xp, measure, entry, careful=False)
-        if measure.reads == "outcome":
-            return (term,)
-        return (term, entry.view.gap, entry.view.p)[: 3 if care == "trusting" else 2]
+        return term_of(xp, measure, entry, careful=False), *reader.checks(entry)
 
-    total, *others = rows.sum(sums)
-    balanced = True
-    if measure.reads == "pair":
-        if care == "trusting":
-            reader.mass = others[1]
-        per_mass = 1 / reader.mass
-        total = total * per_mass
-        balanced = _is_negligible(rows, measure, others[0] * per_mass, total)
-    ordinary = (total > least) & (total < inf) & balanced
+    total, imbalance = reader.settle(*rows.sum(sums))
+    ordinary = (total > least) & (total < inf)
     extreme = (total == 0) | (total == inf)
     certain = xp.patch(extreme, ordinary, lambda: _is_exact(rows, measure, reader, total))
-    return total, reader.valid & certain
+    return total, imbalance, reader.valid & certain
 
 
-def _is_negligible(rows: Rows, measure: Measure, imbalance: Value, total: Value) -> Value:
+def _is_negligible(
+    rows: Rows, measure: Measure, imbalance: Value, total: Value, value: Value
+) -> Value:
     """Whether gaps that sum to `imbalance` rather than to 0 have left the total accurate.
 
     The error is at most in proportion to the total, plus the term of that imbalance alone.
     """
     xp = rows.xp
     size, tolerance = xp.abs(imbalance), 1e-6 if rows.single else 5e-14
+    if measure.reads == "outcome":
+        return size <= tolerance * xp.minimum(value, 1.0)
     small = size * (1 + _growth(xp, measure)) <= tolerance
 
     def term_is_small() -> Value:
         return measure.term(xp, unit_pair(xp, size), *measure.parameters) <= tolerance * total
 
     # No term rises faster than the imbalance, which spares most rows the term.
-    return small & xp.patch(size > tolerance * total, small, term_is_small)
+    return (total == inf) | (small & xp.patch(size > tolerance * total, small, term_is_small))
 
 
 def _is_exact(rows: Rows, measure: Measure, reader: Any, total: Value) -> Value:

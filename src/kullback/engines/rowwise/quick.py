@@ -1,6 +1,8 @@
-"""Readers of ordinary pairs, for kernels. They bring both rows to about the same mass, and no more.
+"""Readers of ordinary rows, for kernels. They bring both rows to about the same mass, and no more.
 
-What that neglects is measured afterwards, and a row that it spoils is left to a careful reader.
+What that neglects is measured afterwards, and a row that it spoils is left to a careful reader:
+each class's `checks` are summed beside its term, and `settle` turns those sums into the total and
+the imbalance of the masses.
 """
 
 from math import factorial, inf, log
@@ -9,9 +11,46 @@ from kullback.engines.rowwise.entry import Entry
 from kullback.engines.rowwise.exact import shifted_difference
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.sides import power_of_two_scale
-from kullback.measures.definition import Pair, Value, polynomial, series_near_zero
+from kullback.measures.definition import Outcome, Pair, Value, polynomial, series_near_zero
 
 _EXPM1_OVER_X = [1 / factorial(k + 1) for k in range(9)]
+_LOG_2_HIGH, _LOG_2_LOW = (
+    0.693359375,
+    -2.1219444005469058e-4,
+)  # whole multiples of the first are exact
+
+
+def _zeros(rows: Rows, x: Value, y: Value, p: Value, q: Value) -> dict[str, Value]:
+    """The flags of an entry whose weights x and y were scaled to p and q."""
+    smallest = 2.0**-120 if rows.single else 2.0**-1000
+    return {
+        "rare": rows.xp.minimum(p, q) < smallest,
+        "p_zero": x == 0,
+        "q_zero": y == 0,
+        "lost": ((p < smallest) & (x != 0)) | ((q < smallest) & (y != 0)),
+    }
+
+
+class TrustedOutcomes:
+    """Probabilities for an entropy, taken to sum to 1."""
+
+    valid = True  # or else the imbalance is large
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.xp = rows, rows.xp
+
+    def read(self, *entries: Value) -> Entry:
+        p, q = entries[0], entries[-1]
+        log_q = self.xp.log_quotient(q, 1.0)
+        flags = _zeros(self.rows, p, q, p, q)
+        return Entry(Outcome(p, -log_q), 1.0, log_q, lambda: 0.0, lambda: (p, q), **flags)
+
+    def checks(self, entry: Entry) -> tuple[Value, ...]:
+        return entry.probs()[: self.rows.inputs]
+
+    def settle(self, total: Value, *masses: Value) -> tuple[Value, Value]:
+        rounding = 2e-7 if self.rows.single else 4e-16  # of the sums themselves
+        return total / masses[0], sum(self.xp.abs(mass - 1) for mass in masses) + rounding
 
 
 class WeightPairs:
@@ -42,18 +81,30 @@ class WeightPairs:
         p, q = x * self.p_scale, y * self.q_scale
         gap = xp.fma(y, -self.q_scale, p) if self.measured else p - q
         d = xp.log_quotient(p, q, gap if self.measured else None)
-        smallest = 2.0**-120 if self.rows.single else 2.0**-1000
         return Entry(
             view=Pair(p, q, gap, d),
             weight=1.0,
             log_ratio=d,
             log_larger=lambda: xp.log_quotient(xp.maximum(p, q), self.mass),
             probs=lambda: (p, q),
-            rare=xp.minimum(p, q) < smallest,
-            p_zero=x == 0,
-            q_zero=y == 0,
-            lost=((p < smallest) & (x != 0)) | ((q < smallest) & (y != 0)),
+            **_zeros(self.rows, x, y, p, q),
         )
+
+    def checks(self, entry: Entry) -> tuple[Value, ...]:
+        return (entry.view.gap,) if self.measured else (entry.view.gap, entry.view.p)
+
+    def settle(self, total: Value, gaps: Value, mass: Value = None) -> tuple[Value, Value]:
+        self.mass = self.mass if self.measured else mass
+        per_mass = 1 / self.mass
+        return total * per_mass, gaps * per_mass
+
+
+def _levels(rows: Rows) -> tuple[Value, ...]:
+    """Logits not far below each row's greatest. If a sample of them is narrow, it will do."""
+    xp = rows.xp
+    p_top, q_top, p_depth, q_depth = rows.max(lambda x, y: (x, y, -x, -y), sample=True)
+    narrow = (p_top + p_depth < 60) & (q_top + q_depth < 60)
+    return xp.patch(~narrow, (p_top, q_top), lambda: rows.max(lambda x, y: (x, y)))
 
 
 class LogitPairs:
@@ -63,20 +114,23 @@ class LogitPairs:
         self.xp, self.growth = rows.xp, growth
         xp = self.xp
         self.smallest = 2.0**-110 if rows.single else 2.0**-990
-        self.tops = rows.max(lambda x, y: (x, y))
+        self.tops = _levels(rows)
         # Dividing by a power of two, unlike subtracting the top logit, rounds nothing.
         p_bits, q_bits = (xp.round(top / log(2)) for top in self.tops)
         self.weights = rows.remember(
-            lambda x, y: (xp.exp_over_power_of_two(x, p_bits), xp.exp_over_power_of_two(y, q_bits))
+            lambda x, y: (xp.exp_over_power_of_two(x, p_bits), xp.exp_over_power_of_two(y, q_bits)),
+            count=2,
         )
         self.mass, q_mass = rows.sum(self.weights)
         self.q_scale = rows.narrow(self.mass / q_mass)
-        shift = (p_bits - q_bits) * log(2) + xp.log(self.q_scale)
-        self.shift = rows.narrow(shift)
-        self.shift_error = shift - self.shift
+        bits = p_bits - q_bits
+        exact, rest = bits * _LOG_2_HIGH, bits * _LOG_2_LOW + xp.log(self.q_scale)
+        self.shift = rows.narrow(exact + rest)
+        self.shift_error = (exact - self.shift) + rest
         self.p_level = p_bits * log(2) + xp.log(self.mass)
         in_range = xp.maximum(xp.abs(self.tops[0]), xp.abs(self.tops[1])) < 1e5
-        self.valid = in_range & (self.q_scale > 0)
+        highest = 2.0**100 if rows.single else 2.0**900
+        self.valid = in_range & (self.mass < highest) & (q_mass < highest)
 
     def read(self, x: Value, y: Value) -> Entry:
         xp = self.xp
@@ -106,3 +160,9 @@ class LogitPairs:
             faint=faint,
             lost=faint & matters,
         )
+
+    def checks(self, entry: Entry) -> tuple[Value, ...]:
+        return (entry.view.gap,)
+
+    def settle(self, total: Value, gaps: Value) -> tuple[Value, Value]:
+        return total / self.mass, gaps / self.mass

@@ -19,11 +19,11 @@ class Rows(Protocol):
     def sum(self, f: Formula) -> tuple[Value, ...]:
         """For each row, the sum over its classes of each of f's results."""
 
-    def max(self, f: Formula) -> tuple[Value, ...]:
-        """Likewise the maximum, which is undefined if one of them is NaN."""
+    def max(self, f: Formula, sample: bool = False) -> tuple[Value, ...]:
+        """Likewise the maximum, undefined if one is NaN. A `sample` may be of a few classes only."""
 
-    def remember(self, f: Formula) -> Formula:
-        """f, whose results the next sweep may keep for later ones."""
+    def remember(self, f: Formula, count: int) -> Formula:
+        """f, whose `count` results the next sweep may keep for later ones."""
 
     def store(self, f: Formula) -> None:
         """Keep f of every class as the engine's output."""

@@ -14,12 +14,15 @@ def power_of_two_scale(rows: Rows, size: Value) -> Value:
     return leading_part(rows.xp.minimum(headroom / size, largest), bits)
 
 
-def _mass_beside_top(rows: Rows, index: int, top: Value, unit: Value, weigh: Formula) -> Value:
-    """The row's weight less that of its largest class, `unit`, without losing a tiny remainder."""
+def mass_beside_top(rows: Rows, weigh: Formula, unit: Value) -> Value:
+    """The row's weight less that of its largest class, `unit`, without losing a tiny remainder.
+
+    `weigh` gives a class's weight, and whether it is the largest.
+    """
     xp = rows.xp
 
     def split(*entries: Value) -> tuple[Value, Value]:
-        weight, is_top = weigh(entries[index]), entries[index] == top
+        weight, is_top = weigh(*entries)
         return xp.where(is_top, 0.0, weight), xp.where(is_top, weight, 0.0)
 
     below, tied = rows.sum(split)
@@ -37,7 +40,7 @@ class Weights:
         self.top = top = xp.detach(top)
         self.scale = scale = power_of_two_scale(rows, top)
         self.unit = top * scale
-        rest = _mass_beside_top(rows, index, top, self.unit, lambda x: x * scale)
+        rest = mass_beside_top(rows, lambda *x: (x[index] * scale, x[index] == top), self.unit)
         self.mass = self.unit + rest
         self.log_excess = xp.log1p(rest / self.unit)
         self.smallest = 2.0**-90 if rows.single else 2.0**-1000  # scaled weights safe to divide
@@ -84,7 +87,7 @@ class Logits:
         self.xp = xp = rows.xp
         (top,) = rows.max(lambda *x: (xp.where(x[index] < inf, x[index], inf),))
         self.top = top = xp.detach(top)
-        rest = _mass_beside_top(rows, index, top, 1.0, self.weight)
+        rest = mass_beside_top(rows, lambda *x: (self.weight(x[index]), x[index] == top), 1.0)
         self.top_prob = 1 / (1 + rest)
         self.log_excess = xp.log1p(rest)
         self.valid = xp.abs(top) < inf

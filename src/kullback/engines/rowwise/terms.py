@@ -5,6 +5,7 @@ from typing import Any
 
 from kullback.engines.rowwise.entry import Entry, unit_pair
 from kullback.engines.rowwise.rows import Rows
+from kullback.engines.rowwise.sides import mass_beside_top
 from kullback.measures.definition import ASYMPTOTE, Edge, Formula, Measure, Namespace, Pair, Value
 
 
@@ -89,9 +90,8 @@ class RowLogs:
         top = xp.detach(self.largest(f, where_q_is_zero))
         finite = xp.abs(top) < inf
 
-        def share(*entries: Value) -> tuple[Value]:
-            below = self._on_support(f, where_q_is_zero, *entries) - top
-            return (xp.exp(xp.guard(finite, below, 0.0)),)
+        def share(*entries: Value) -> tuple[Value, Value]:
+            below = xp.guard(finite, self._on_support(f, where_q_is_zero, *entries) - top, 0.0)
+            return xp.exp(below), below == 0
 
-        (total,) = self.rows.sum(share)
-        return xp.where(finite, top + xp.log(total), top)
+        return xp.where(finite, top + xp.log1p(mass_beside_top(self.rows, share, 1.0)), top)

@@ -1,0 +1,94 @@
+"""Vectors to and from memory."""
+
+from typing import NamedTuple
+
+from llvmlite import ir
+
+from kullback.engines.cpu.lanes import F32, F64, I32, I64, Builder, Lanes, call, type_suffix
+
+POINTER = ir.PointerType()
+
+
+class Storage(NamedTuple):
+    """How an input's classes lie in memory."""
+
+    dtype: str
+    contiguous: bool
+
+    @property
+    def element(self) -> ir.Type:
+        floats = {"float16": ir.HalfType(), "float32": F32, "float64": F64}
+        return floats.get(self.dtype) or ir.IntType(8 * self.size)
+
+    @property
+    def size(self) -> int:
+        return int(self.dtype.lstrip("abfilntou") or 8) // 8
+
+    def decode(self, stored: Lanes, element: ir.Type) -> Lanes:
+        if self.dtype == "bfloat16":
+            return (stored.cast("zext", I32) << 16).as_float().to(element)
+        if self.dtype.startswith("float"):
+            return stored.cast("fpext", element)
+        return stored.cast("sitofp" if self.dtype.startswith("int") else "uitofp", element)
+
+    def encode(self, value: Lanes) -> Lanes:
+        if self.dtype == "float64":
+            return value.to(F64)
+        if self.dtype != "bfloat16":
+            return value.to(F32).cast("fptrunc", self.element)
+        bits = value.to(F32).bits()
+        nearest_even = bits + 0x7FFF + ((bits >> 16) & 1)
+        return (nearest_even >> 16).cast("trunc", self.element)
+
+
+class Source(NamedTuple):
+    """An input or output at run time."""
+
+    storage: Storage
+    start: Lanes  # the address of the first class, for each row in the vector
+    step: ir.Value  # bytes from one class to the next
+
+
+def lane_numbers(builder: Builder, count: int) -> Lanes:
+    return Lanes(builder, ir.VectorType(I64, count)(list(range(count))))
+
+
+def transfer(storing: bool, address: Lanes, mask: Lanes, vector: ir.Value) -> ir.Value:
+    """Load or store the lanes of `mask`, from one address on or at an address each.
+
+    A load leaves `vector` in the other lanes.
+    """
+    builder = address.builder
+    if address.count == 1:
+        operation, pointers = "store" if storing else "load", "p0"
+        target = builder.inttoptr(address.lane(0), POINTER)
+    else:
+        operation, pointers = "scatter" if storing else "gather", f"v{address.count}p0"
+        target = builder.inttoptr(address.value, ir.VectorType(POINTER, address.count))
+    name = f"llvm.masked.{operation}.{type_suffix(vector.type)}.{pointers}"
+    if storing:
+        return call(builder, name, ir.VoidType(), vector, target, I32(1), mask.value)
+    return call(builder, name, vector.type, target, I32(1), mask.value, vector)
+
+
+def prefetch(address: Lanes, locality: int) -> None:
+    builder = address.builder
+    pointer = builder.inttoptr(address.lane(0), POINTER)
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(locality), I32(1))
+
+
+def transposed(vectors: list[Lanes]) -> list[Lanes]:
+    """A square of lanes, with its rows for columns: each round interleaves its two halves."""
+    count, builder = len(vectors), vectors[0].builder
+    half = count // 2
+    orders = [
+        ir.VectorType(I32, count)([start + i // 2 + i % 2 * count for i in range(count)])
+        for start in (0, half)
+    ]
+    for _ in range(count.bit_length() - 1):
+        vectors = [
+            low.wrap(builder.shuffle_vector(low.value, high.value, order))
+            for low, high in zip(vectors[:half], vectors[half:], strict=True)
+            for order in orders
+        ]
+    return vectors
