@@ -111,7 +111,7 @@ def _peak(copies):
 
 def _megabytes(program, field):
     program += "; print(open('/proc/self/status').read())"
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    done = subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE, check=True)
     return int(done.stdout.split(f"{field}:".encode())[-1].split()[0]) * 1024 / 1e6
 
 

@@ -1,4 +1,4 @@
-"""The manual's examples run, on tiny stand-ins for the models they name, and its tables are whole."""
+"""The examples of the manual run on tiny stand-ins, and its tables leave nothing out."""
 
 import json
 import re

@@ -81,10 +81,9 @@ def compare_models(
 
 
 def _kl_and(others: str | Measure | Iterable[str | Measure]) -> list[Measure]:
+    asked = [others] if isinstance(others, str | Measure) else others
     by_name: dict[str, Measure] = {}
-    for measure in map(
-        resolve, ["kl", *([others] if isinstance(others, str | Measure) else others)]
-    ):
+    for measure in map(resolve, ["kl", *asked]):
         if by_name.setdefault(measure.name, measure) != measure:
             raise ValueError(f"two measures are named {measure.name}; each needs a name of its own")
     return list(by_name.values())

@@ -1,8 +1,10 @@
 """Bringing one model into memory, and leaving a caller's own model as it was."""
 
 import copy
+import ctypes
 import gc
 import hashlib
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -47,9 +49,12 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
 
 
 def release() -> None:
-    """Free the last model before the next is loaded, if hooks have tied it in a cycle."""
-    if _OUR_MODULES:  # a collection takes a third of a second
+    """Free the last model before the next is loaded."""
+    if _OUR_MODULES:  # only where hooks tie it in a cycle: a collection takes a third of a second
         gc.collect()
+    # glibc keeps freed weights, in pieces that the next model cannot all reuse.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def fingerprint(model: Any) -> str:
