@@ -108,6 +108,7 @@ def _against_saved(saved: SavedReference, given: Any, job: _Job) -> ModelCompari
         preflight.check_context(sources, saved.corpus.lengths.max())
     except ValueError as error:
         raise ValueError(f"the saved reference {saved.path} does not fit: {error}") from error
+    del sources
     return _compare(saved, candidates, job)
 
 
@@ -122,9 +123,11 @@ def _against_model(source: Source, given: Any, job: _Job) -> ModelComparison:
         preflight.check_destination(job.save_to)
     if sources or not job.save_to:
         candidates = preflight.matched(sources, vocabulary, job.settings)
+    sequences = _plan_text(source, sources, job)
+    del sources  # their tokenizers, tens of MB each, have done their work
     with TemporaryDirectory(prefix="kullback-", ignore_cleanup_errors=True) as scratch:
         path = job.save_to or Path(scratch) / "reference.safetensors"
-        saved = _run_reference(source, _plan_text(source, sources, job), vocabulary, path, job)
+        saved = _run_reference(source, sequences, vocabulary, path, job)
         release()
         return _compare(saved, candidates, job)
 

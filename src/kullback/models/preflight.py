@@ -38,9 +38,10 @@ def matched(sources: list[Source], vocabulary: Vocabulary, settings: Settings) -
     if any(source.tokenizer is None for source in sources):
         chosen = find_tokenizer(settings.tokenizer, settings)
         sources = [replace(each, tokenizer=each.tokenizer or chosen) for each in sources]
+    fits = [match(vocabulary, each.name, each.tokenizer, each.classes) for each in sources]
     return [
-        Candidate(each, *match(vocabulary, each.name, each.tokenizer, each.classes))
-        for each in sources
+        Candidate(replace(each, tokenizer=None), *fit)
+        for each, fit in zip(sources, fits, strict=True)
     ]
 
 

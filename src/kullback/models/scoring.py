@@ -14,7 +14,7 @@ from kullback.models.heads import Head, SplitModel, check_finite
 from kullback.models.saved import SavedReference
 
 TOP = 5
-_CHUNK_LOGITS = 1 << 24  # of each model at a time: 64 MiB in float32
+_CHUNK_LOGITS = 10 << 20  # of each model at a time: 40 MiB in float32
 _BLOCK = 128
 
 _PREDICTION = np.dtype(
