@@ -125,9 +125,9 @@ def _in_single_precision(values: Floats, cells: Counts, whole: bool) -> tuple[Fl
     with np.errstate(over="ignore"):
         single = values.astype(np.float32).astype(np.float64)
     sides = cells > 0
-    if whole and not any(np.array_equal(single[side], values[side]) for side in sides):
-        return values, cells
     rounded = joined(single, cells)
+    if whole and len(rounded[0]) == 1 and not np.any(single == values):
+        return values, cells  # one large whole number has become another
     keeps_all = np.count_nonzero(rounded[1]) == np.count_nonzero(sides)
     low, high = Histogram(values, cells.sum(axis=0)).quantiles(0.01, 0.99)
     fine = 1e-30 < max(abs(low), abs(high)) < min(2.0**20 * (high - low), 1e38)

@@ -13,8 +13,6 @@ from scipy.special import erfc, gammaincc, gammainccinv, xlogy
 from kullback.tables.classes import Classes
 from kullback.tables.summaries.histogram import Counts, Floats
 
-_MARGIN = 1.25  # on each p-value, whose far tail is approximate
-
 Tests = list[tuple[float, float]]  # each one's weight and p-value
 
 
@@ -30,7 +28,7 @@ def p_value(classes: Classes, present: Counts, rows: Counts) -> float:
     elif read.all() and classes.cells.shape[1] > 2:
         tests += _of_numbers(classes) if classes.ordered else _of_categories(classes.cells)
     total = sum(weight for weight, _ in tests)
-    return min([1.0, *(_MARGIN * p * total / weight for weight, p in tests)])
+    return min([1.0, *(p * total / weight for weight, p in tests)])
 
 
 def _of_numbers(classes: Classes) -> Tests:

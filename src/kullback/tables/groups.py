@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Literal, get_args
@@ -14,8 +15,8 @@ from kullback.tables.classes import labels_of
 from kullback.tables.columns import Column
 from kullback.tables.reading import Source
 from kullback.tables.results import Group, Grouping
-from kullback.tables.summaries import TableSummary, summarise
-from kullback.tables.summaries.histogram import Floats
+from kullback.tables.roles import ticks_per_second
+from kullback.tables.summaries import Histogram, TableSummary, summarise
 from kullback.tables.summaries.rows import row_labels, row_numbers
 from kullback.tables.summaries.spellings import SPELLINGS
 from kullback.tables.summaries.summary import merge_by_key
@@ -53,14 +54,11 @@ def compare_groups(
 ) -> Grouping:
     """Periods are held against the whole reference, and groups against their own kind in it."""
     sides = by.sides(*tables)
-    if by.spellings[1] and SPELLINGS[by.spellings[1]].family == "date":
-        first, last = by.histograms(sides)[1].quantiles(0.001, 0.999)
-        fitting = (
-            name for name, length in _SECONDS.items() if last - first < _USUAL_PERIODS * length
-        )
-        period = period or next(fitting, "year")
-        daily = not np.any(by.histograms(sides)[1].values % _DAY)
-        period = "day" if period == "hour" and daily else period
+    moments, spelling = by.histograms(sides)[1], by.spellings[1]
+    dated = spelling and SPELLINGS[spelling].family == "date"
+    ticks = 1.0 if dated else ticks_per_second(by.name, moments)
+    if ticks:
+        period = period or _fitting_period(replace(moments, values=moments.values / ticks))
     elif period:
         raise ValueError(f"--period needs dates, but {by.name!r} in {sources[1].name} has none")
     else:
@@ -69,8 +67,8 @@ def compare_groups(
 
     def grouped(side: int) -> dict[str, TableSummary]:
         names = [column.names[side] for column in columns]
-        work = partial(summarise_groups, names, by.names[side], by.spellings[side], period)
-        return sources[side].fold(work).groups
+        key = partial(_periods, spelling, ticks, period) if period and ticks else row_labels
+        return sources[side].fold(partial(summarise_groups, names, by.names[side], key)).groups
 
     references, currents = grouped(0) if not period and sides[0].present else {}, grouped(1)
     names = sorted(currents, key=_natural_order)
@@ -93,11 +91,10 @@ def compare_groups(
 
 
 def summarise_groups(
-    names: list[str], by: str, spelling: str | None, period: Period | None, block: pa.Table
+    names: list[str], by: str, key: Callable[[pa.ChunkedArray], pa.Array], block: pa.Table
 ) -> GroupSummaries:
     column = block[by] if by in block.column_names else pa.chunked_array([pa.nulls(len(block))])
-    labels = _periods(row_numbers(column, spelling), period) if period else row_labels(column)
-    encoded = labels.fill_null(_NO_GROUP).dictionary_encode()
+    encoded = key(column).fill_null(_NO_GROUP).dictionary_encode()
     _check_count(len(encoded.dictionary))
     codes = encoded.indices.to_numpy().astype(np.int16)
     rows = block.select([name for name in names if name in block.column_names])
@@ -112,8 +109,19 @@ def summarise_groups(
     )
 
 
-def _periods(seconds: Floats, period: Period) -> pa.Array:
+def _fitting_period(seconds: Histogram) -> Period:
+    first, last = seconds.quantiles(0.001, 0.999)
+    periods = list(_SECONDS)[0 if np.any(seconds.values % _DAY) else 1 :]
+    return next(
+        (each for each in periods if last - first < _USUAL_PERIODS * _SECONDS[each]), "year"
+    )
+
+
+def _periods(
+    spelling: str | None, ticks: float, period: Period, column: pa.ChunkedArray
+) -> pa.Array:
     """Each moment's period, named so that names sort in time. A week is named for its Monday."""
+    seconds = row_numbers(column, spelling) / ticks
     known = np.isfinite(seconds)
     encoded = pa.array(np.where(known, seconds, 0) // 3600, mask=~known).dictionary_encode()
     hours = encoded.dictionary.to_numpy().astype(np.int64).astype("datetime64[h]")

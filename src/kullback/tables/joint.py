@@ -91,8 +91,8 @@ def compare_pairs(sources: list[Source], columns: list[Counted], rule: Rule) -> 
     first, second = np.triu_indices(len(columns), 1)
     by_column = np.reshape(counts, (2, len(columns), _SLOTS, len(columns), _SLOTS))
     tables = by_column[:, first, :, second, :]  # (pair, side, class, class)
-    statistics, freedom = _misfit(tables)
-    p_values = rule.adjusted(np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), statistics), 1))
+    statistics, freedom, p_values = _misfit(tables)
+    p_values = rule.adjusted(p_values)
     unit = effect_per_chi_squared(columns[0].rows)
     effects = np.clip((statistics - freedom) * unit, 0, np.log(2))
     most = effects + 2 * np.sqrt(2 * freedom * unit**2 + 4 * effects * unit)
@@ -122,8 +122,8 @@ def _coding(counted: Counted, side: int) -> Coding:
     return Coding(column.names[side], column.spellings[side], classes.ordered, marks)
 
 
-def _misfit(tables: Floats) -> tuple[Floats, Floats]:
-    """Each pair's statistic for no three-way interaction, with its degrees of freedom."""
+def _misfit(tables: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each pair's statistic for no three-way interaction, its degrees of freedom and p-value."""
     tiny = 1e-300
     margins = {axis: tables.sum(axis=axis, keepdims=True) for axis in (2, 3, 1)}
     fitted, moving = np.repeat(margins[1], 2, axis=1), np.arange(len(tables))
@@ -142,7 +142,10 @@ def _misfit(tables: Floats) -> tuple[Floats, Floats]:
     freedom = np.minimum(
         (rows - 1) * (columns - 1), seen.sum(axis=(1, 2)) - np.maximum(rows, columns)
     )
-    return np.maximum(np.minimum(likelihood, pearson), 0), freedom
+    statistics, least_one = np.maximum(np.minimum(likelihood, pearson), 0), np.maximum(freedom, 1)
+    # Small counts inflate the statistic, by about Williams's factor.
+    inflation = 1 + ((fitted > 0) / np.maximum(fitted, 1)).sum(axis=(1, 2, 3)) / (6 * least_one)
+    return statistics, freedom, np.where(freedom > 0, chdtrc(least_one, statistics / inflation), 1)
 
 
 def _correlation(table: Floats) -> float | None:

@@ -17,9 +17,7 @@ from kullback.tables.summaries.histogram import DISTINCT_ERROR
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|unnamed: 0)$)|[a-z]I[Dd]$"
 )
-_TIME_NAME = re.compile(
-    r"(?i:time|epoch|unix|(cre|upd)ated|date\b|(\b|_)(date_|(at|ts|t)$)|^year$)"
-)
+_TIME_NAME = re.compile(r"(?i)time|epoch|unix|created|date|(\b|_)(at|ts|t)$")
 _FEWEST_VALUES = 20
 _SAME_SHAPE = 0.005
 
@@ -76,17 +74,21 @@ def _counts_rows(numbers: Histogram) -> bool:
     return numbers.distinct >= numbers.total - slack and repeats_by_chance >= 7 + 2 * slack
 
 
+def ticks_per_second(name: str, numbers: Histogram) -> float | None:
+    """If numbers under a fitting name count seconds, or down to nanoseconds, since 1970."""
+    units = (1000.0**power for power in range(4) if _TIME_NAME.search(name) and numbers.total)
+    return next((unit for unit in units if _within(numbers, 1e9 * unit, 2.2e9 * unit)), None)
+
+
 def _tells_time(name: str, numbers: Histogram) -> bool:
-    """Under a fitting name: a year, a day like 20240131, or seconds to nanoseconds since 1970."""
-    if not _TIME_NAME.search(name):
-        return False
+    day = _TIME_NAME.search(name) and _within(numbers, 1900_01_01, 2200_12_31)
+    year = name.lower() == "year" and _within(numbers, 1900, 2200)
+    return bool(day or year or ticks_per_second(name, numbers))
+
+
+def _within(numbers: Histogram, start: float, end: float) -> bool:
     low, high = numbers.quantiles(0.01, 0.99)
-    ranges = [
-        (19000101, 22001231),
-        *((1e9 * 1000**power, 2.2e9 * 1000**power) for power in range(4)),
-    ]
-    ranges += [(1900, 2200)] if name.lower() == "year" else []
-    return any(start <= low and high <= end for start, end in ranges)
+    return start <= low and high <= end
 
 
 def _advances(reference: Histogram, current: Histogram) -> bool:

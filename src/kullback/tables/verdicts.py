@@ -18,6 +18,7 @@ from kullback.tables.summaries.histogram import Counts, Floats
 
 # "Stable" must rule out this much: a normal mean that moves by half a standard deviation.
 LARGE_EFFECT = 0.03
+_MARGIN = 1.4  # on every p-value, since the tests' far tails are approximate
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Rule:
     families: int
 
     def adjusted(self, p_values: Sequence[float] | Floats) -> list[float]:
-        return np.minimum(evidence.holm(p_values) * self.families, 1).tolist()
+        return np.minimum(evidence.holm(p_values) * self.families * _MARGIN, 1).tolist()
 
     def verdict(self, p_value: float, effect: float, most: float) -> Verdict:
         if p_value <= self.alpha and effect >= self.min_effect:

@@ -32,20 +32,17 @@ class Bars(NamedTuple):
 
 def to_html(comparison: TableComparison) -> str:
     """A page under 1 MB that needs no other file. It quotes categories and the edges of bins."""
-    columns = comparison.columns
-    listed = drawn = min(len(columns), 5000)
-    hints = True
-    while (
-        len((page := _page(comparison, listed, drawn, hints)).encode()) >= _LARGEST_PAGE and listed
-    ):
-        if hints:
-            hints = False
-        elif drawn > 200:
-            drawn = min(drawn * 4 // 5, 1000)
-        else:
-            listed = listed * 2 // 3
-            drawn = min(drawn, listed)
-    return page
+    listed = min(len(comparison.columns), 2500)
+    drawn, hints = min(listed, 1000), listed <= 200
+    while True:
+        page = _page(comparison, listed, drawn, hints)
+        room = _LARGEST_PAGE / (len(page.encode()) + 1)
+        if room >= 1 or not listed:
+            return page
+        if not hints:  # without which it may yet fit
+            drawn = int(drawn * room * 0.9)
+            listed = max(int(listed * room * 0.9), drawn)
+        hints = False
 
 
 def _page(comparison: TableComparison, listed: int, drawn: int, hints: bool) -> str:

@@ -85,6 +85,8 @@ def _read(path: Path, reading: Reading) -> Iterator[pa.Table]:
             cause = (
                 f"it is not {reading.encoding} text; give its --encoding, such as cp1252 or utf-16"
             )
+        elif "non-record JSON" in cause:
+            cause = 'it has no columns; each row must be an object, such as {"name": 1}'
         raise ValueError(f"cannot read {path}: {cause[:300]}") from error
 
 
@@ -170,17 +172,22 @@ def _sniff(lines: list[str]) -> str:
         sample = Path(folder, "head.csv")
         sample.write_text("".join(lines), encoding="utf-8")
         query = (
-            "SELECT Delimiter FROM sniff_csv(?, header = false, all_varchar = true, quote = '\"', "
-            "escape = '\"', comment = '', null_padding = true, strict_mode = false, parallel = false)"
+            "SELECT Delimiter FROM sniff_csv(?, header = false, all_varchar = true, comment = '', "
+            "quote = '\"', escape = '\"', null_padding = true, strict_mode = false, "
+            "parallel = false)"
         )
         return database.execute(query, [str(sample)]).fetchone()[0]
+
+
+def _cell_text(cell: Any) -> str:
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _workbook(path: Path, reading: Reading) -> Iterator[pa.Table]:
     from python_calamine import CalamineWorkbook
 
     reading.typed = False
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         if reading.sheet not in (None, *book.sheet_names):
             raise ValueError(f"it has no sheet {reading.sheet!r}, only {book.sheet_names}")
         sheets = map(book.get_sheet_by_name, [reading.sheet] if reading.sheet else book.sheet_names)
@@ -189,7 +196,7 @@ def _workbook(path: Path, reading: Reading) -> Iterator[pa.Table]:
             reading.notes.add(
                 f"{path}: read its largest sheet, {sheet.name!r}; --sheet picks another."
             )
-        rows = ([*map(str, row)] for row in (sheet.iter_rows() if sheet.height else []))
+        rows = ([*map(_cell_text, row)] for row in (sheet.iter_rows() if sheet.height else []))
         head = list(islice(rows, _HEAD))
         header, names = layout.find_header(head)
         cells = head[header + 1 :]

@@ -44,13 +44,24 @@ def find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     return header, (names + [""] * width)[:width]
 
 
+def _is_total(first: pa.ChunkedArray) -> bool:
+    last = first[-1].as_py() or ""
+    return (
+        bool(re.fullmatch(r"(?i)(grand )?totals?:?", last))
+        and first.index(last).as_py() == len(first) - 1
+    )
+
+
 def body(cells: pa.Table, names: list[str], notes: set[str], path: Path) -> pa.Table:
-    """The named columns, without the rows that are only there for spacing."""
+    """The named columns, without the rows that are there for spacing or totals."""
     for place, name in enumerate(names):
         if not name and cells[place].null_count < cells.num_rows:
             notes.add(f"{path}: column {place + 1} has no name, and was left out.")
     named = [place for place, name in enumerate(names) if name]
     table = cells.select(named).rename_columns([names[place] for place in named])
+    if len(table) and len(named) > 1 and _is_total(table[0]):
+        notes.add(f"{path}: its row of totals was left out.")
+        table = table[:-1]
     nulls = min(column.null_count for column in table.columns)
     if len(named) == 1 or not nulls:
         return table

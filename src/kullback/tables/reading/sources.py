@@ -83,7 +83,7 @@ def from_frame(frame: Any, role: str) -> pa.Table:
 def _from_series(series: Any) -> Any:
     try:
         array = pa.array(series, from_pandas=True)
-        if not isinstance(array.type, pa.BaseExtensionType):
+        if "extension<" not in str(array.type):  # such as periods and intervals
             return array
     except (pa.ArrowException, TypeError, OverflowError):
         pass  # mixed objects are compared as the text that a CSV file would hold

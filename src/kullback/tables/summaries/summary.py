@@ -107,6 +107,8 @@ def stored_numbers(array: pa.ChunkedArray) -> Floats:
 def cleaned(values: pa.Array) -> pa.Array:
     """As trimmed text, with null for whatever says that a value is missing."""
     strings = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
+    if not pc.all(pc.string_is_ascii(strings), min_count=0).as_py():
+        strings = pc.utf8_normalize(strings, "NFKC")  # an accent has two encodings
     return pc.if_else(pc.is_in(strings, _MISSING), None, strings)
 
 
