@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from kullback.bregman.generator import Generator, potential_of
+from kullback.bregman.generator import Generator, checked_side, potential_of
 from kullback.bregman.measuring import between
 from kullback.bregman.numerical import conjugate_of
 from kullback.bregman.points import Points, checked_weights
@@ -67,8 +67,7 @@ def centroid(
     On the "right", it minimises Σ wᵢ d(xᵢ, c), and is the mean. On the "left", it minimises
     Σ wᵢ d(c, xᵢ), and its gradient is the mean gradient. The "symmetric" one minimises their sum.
     """
-    if side not in ("right", "left", "symmetric"):
-        raise ValueError(f'side must be "right", "left" or "symmetric", not {side!r}')
+    checked_side(side, "symmetric")
     given, members = _members(points, generator, weights)
     if side != "symmetric":
         return given.as_points(members.right() if side == "right" else members.left())

@@ -38,6 +38,11 @@ class Side(NamedTuple):
     size: Floats  # bounds the features and their rounding
     edges: NDArray[np.bool_] | None = None  # the coordinates at which the gradient is infinite
 
+    def rows(self, chosen: Any) -> "Side":
+        points, edges = self.points[chosen], None if self.edges is None else self.edges[chosen]
+        features = points if self.features is self.points else self.features[chosen]
+        return Side(points, self.is_first, features, self.own[chosen], self.size[chosen], edges)
+
 
 def _norms(features: Any) -> Floats:
     if is_sparse(features):
@@ -54,15 +59,16 @@ class Expansion:
     def __init__(
         self, potential: Potential, mean: Floats, dtype: Any = np.float64, sparse: bool = False
     ) -> None:
-        self.potential, self.dtype, self.sparse = potential, dtype, sparse and potential.separable
+        self.potential, self.dtype = potential, dtype
+        self.sparse = sparse and potential.separable and potential.domain.box.admits(0.0)
         with np.errstate(all="ignore"):
             steep = ~np.isfinite(potential.gradient(NUMPY, mean))
             steep = steep if potential.separable else steep.any()
             self.reference = np.where(steep, potential.domain.centre(mean.size), mean)
             self.slope = potential.gradient(NUMPY, self.reference)
             drift = potential.curvature(NUMPY, self.reference, self.reference)
-        # What rounds a gradient, beyond its own size.
-        self.noise = float(np.linalg.norm(self.slope) + np.linalg.norm(np.nan_to_num(drift)))
+            # What rounds a gradient, beyond its own size.
+            self.noise = float(np.linalg.norm(self.slope) + np.linalg.norm(np.nan_to_num(drift)))
         self.origin = np.zeros(mean.size) if self.sparse else self.reference
         self.unit = float(np.finfo(dtype).eps) / 2
         self.rounding = self.unit * (mean.size + 8)
@@ -138,6 +144,30 @@ class Expansion:
         for span in spans(i.size, (1 << 16) // x.points.shape[1]):
             values[span] = measured(self.potential, dense(x.points[i[span]]), y.points[j[span]])
         return values
+
+    def paired(self, x: Side, y: Side, chosen: NDArray[Any]) -> Floats:
+        """d(x[i], y[chosen[i]]) for each i."""
+        if not self.sparse or y.edges is not None:
+            return self.exact(x, np.arange(len(chosen)), y, chosen)
+        terms = x.features.copy()
+        terms.data *= y.features[np.repeat(chosen, np.diff(terms.indptr)), terms.indices]
+        values = x.own + y.own[chosen] - terms.sum(axis=1)
+        i = np.flatnonzero(~(values > 1e-3 * (np.abs(x.own) + y.own[chosen])))
+        values[i] = self.exact(x, i, y, chosen[i])
+        return values
+
+    def closest(self, x: Side, y: Side) -> Indices:
+        """The nearest y to each x, measuring exactly all that the products leave in the running."""
+        with np.errstate(all="ignore"):
+            rough = y.own - self.products(x, y)
+            error = self.rounding * np.outer(x.size, y.size) + 1e-11 * np.abs(y.own)
+            if (unbounded := self.unbounded(x, y)) is not None:
+                rough[unbounded] = np.inf
+            beaten = rough - error > np.min(rough + error, axis=1, keepdims=True)
+        i, j = np.nonzero(~beaten)
+        values = np.full(rough.shape, np.inf)
+        values[i, j] = self.exact(x, i, y, j)
+        return values.argmin(axis=1)
 
     def matrix(self, rows: Side, columns: Side, accuracy: float = 1e-12) -> NDArray[Any]:
         """Every divergence, to a relative `accuracy`: the pairs that cancel are measured again."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cached_property, partial
 from math import inf
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,18 @@ def positive_number(name: str, value: float) -> float:
     if checked_number(name, value, 0, inf) in (0, inf):
         raise ValueError(f"{name} must be positive and finite, not {value}")
     return float(value)
+
+
+def positive_integer(name: str, value: int) -> int:
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"{name} must be a positive integer, not {value!r}")
+    return int(value)
+
+
+def checked_side(side: str, *others: str) -> str:
+    if side not in (choices := ("right", "left", *others)):
+        raise ValueError(f"side must be one of {choices}, not {side!r}")
+    return side
 
 
 class Generator:

@@ -137,7 +137,7 @@ def line_search(slope: Callable[[float], float], at_zero: float, limit: float = 
     low_slope, high_slope = at_zero, inf
     for attempt in range(120):
         here = slope(step)
-        if 0.4 * at_zero <= here <= -0.1 * at_zero or (here < 0 and step >= limit):
+        if 0.3 * at_zero <= here <= -0.1 * at_zero or (here < 0 and step >= limit):
             return step
         if here < 0:
             low, low_slope = step, here

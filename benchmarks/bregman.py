@@ -1,0 +1,166 @@
+"""Bregman tools beside scikit-learn, CVXPY and the core's KL.
+
+`python -m benchmarks.bregman [paired] [kmeans] [neighbours] [projection]`
+"""
+
+import sys
+import time
+
+import numpy as np
+
+import kullback as kb
+from benchmarks.timing import best_times, print_table
+from kullback import bregman as b
+
+FLOATS = (np.float64, np.float32)
+
+
+def generators(size):
+    root = np.random.default_rng(1).normal(size=(size, size))
+    named = [b.SquaredEuclidean(), b.NegativeEntropy(), b.Burg(), b.BinaryEntropy(), b.Beta(1.5)]
+    mixed = b.NegativeEntropy() + 2 * b.SquaredEuclidean()
+    return [*named, b.LogSumExp(), b.Mahalanobis(root @ root.T + np.eye(size)), mixed]
+
+
+def distributions(count, size, dtype, seed=0):
+    return np.random.default_rng(seed).dirichlet(np.ones(size), count).astype(dtype)
+
+
+def paired():
+    columns = {}
+    for count, size in [(1, 16), (1000, 100), (50_000, 100)]:
+        for dtype in FLOATS[: 1 if count == 1 else 2]:
+            p, q = (distributions(count, size, dtype, seed) for seed in range(2))
+            rivals = {
+                f"{f}": lambda f=f, p=p, q=q: kb.divergence(p, q, f) for f in generators(size)
+            }
+            times = best_times({"kl": lambda p=p, q=q: kb.kl(p, q), **rivals})
+            core = times.pop("kl")
+            ratios = {name: seconds / core for name, seconds in times.items()}
+            columns[f"{count:,} × {size} {dtype.__name__}"] = {"`kb.kl`, µs": core * 1e6, **ratios}
+    rows = (
+        [name, *(column[name] for column in columns.values())] for name in ["`kb.kl`, µs", *ratios]
+    )
+    print_table("Paired divergences, as multiples of `kb.kl`", ["", *columns], rows)
+
+
+def _iteration(make, x):
+    """The time of an iteration, from fits of two lengths, and of the longer fit."""
+    fits = {
+        steps: make(n_clusters=64, init=x[:64], n_init=1, max_iter=steps, tol=0)
+        for steps in (1, 13)
+    }
+    times = best_times({n: lambda fit=fit: fit.fit(x) for n, fit in fits.items()}, 0.1, rounds=1)
+    return 1e3 * (times[13] - times[1]) / (fits[13].n_iter_ - 1), 1e3 * times[13]
+
+
+def kmeans():
+    from sklearn.cluster import KMeans
+
+    def row(name, make):
+        return [name, *(figure for x in data for figure in _iteration(make, x))]
+
+    data = [distributions(200_000, 64, dtype) for dtype in FLOATS]
+    makers = {
+        f"{f}": lambda f=f, **options: b.KMeans(divergence=f, **options) for f in generators(64)
+    }
+    print_table(
+        "k-means on 200,000 × 64, k = 64, in ms",
+        ["", *(f"{what}, {x.dtype}" for x in data for what in ("iteration", "fit of 13"))],
+        (row(*item) for item in {"scikit-learn, Euclidean": KMeans, **makers}.items()),
+    )
+
+    def whole_fit(count, size, clusters):
+        x = distributions(count, size, np.float64)
+        options = {"n_clusters": clusters, "max_iter": 10, "tol": 0, "random_state": 0}
+        models = KMeans(**options), b.KMeans(divergence=b.NegativeEntropy(), **options)
+        times = best_times({i: lambda m=m: m.fit(x) for i, m in enumerate(models)}, 0.2, rounds=1)
+        return [f"{count:,} × {size}, k = {clusters}", 1e3 * times[0], 1e3 * times[1]]
+
+    print_table(
+        "k-means++ and 10 iterations, in ms",
+        ["", "scikit-learn, Euclidean", "KL"],
+        (whole_fit(*shape) for shape in [(500, 8, 4), (100_000, 3, 16), (50_000, 200, 50)]),
+    )
+
+
+def neighbours():
+    from sklearn.neighbors import NearestNeighbors
+
+    def row(queries, count, size, dtype):
+        points, asked = distributions(count, size, dtype), distributions(queries, size, dtype, 1)
+        models = [NearestNeighbors(n_neighbors=10, algorithm="brute")] + [
+            b.NearestNeighbors(10, divergence=b.NegativeEntropy(), side=side)
+            for side in ("right", "left")
+        ]
+        fits = best_times({i: lambda m=m: m.fit(points) for i, m in enumerate(models[:2])}, 0.1, 1)
+        models[2].fit(points)
+        times = best_times(
+            {i: lambda m=m: m.kneighbors(asked) for i, m in enumerate(models)}, 0.3, 2
+        )
+        name = f"{queries:,} in {count:,} × {size}, {dtype.__name__}"
+        return [name, *(1e3 * seconds for seconds in (*times.values(), *fits.values()))]
+
+    shapes = [(1000, 100_000, 128, dtype) for dtype in FLOATS]
+    shapes += [
+        (5000, 20_000, 16, np.float64),
+        (1, 100_000, 128, np.float64),
+        (10, 1000, 32, np.float64),
+    ]
+    print_table(
+        "The 10 nearest, in ms",
+        [
+            "Queries",
+            "scikit-learn, Euclidean",
+            "KL, right",
+            "KL, left",
+            "scikit-learn's fit",
+            "KL's fit",
+        ],
+        (row(*shape) for shape in shapes),
+    )
+
+
+def projection(largest_for_cvxpy=100_000):
+    import cvxpy as cp
+
+    def row(count):
+        rng = np.random.default_rng(0)
+        y, A = rng.gamma(2.0, size=count), rng.random((20, count))
+        target = A @ (y * rng.lognormal(size=count) * np.exp(A[0] - A[1]))
+
+        def ours():
+            return b.project(y, b.NegativeEntropy(), equalities=(A, target))
+
+        cells = [
+            f"{count:,}",
+            1e3 * best_times({0: ours}, rounds=2)[0],
+            ours().residual / target.max(),
+        ]
+        cells.append(ours().residual)
+        if count > largest_for_cvxpy:
+            return [*cells, "", "", ""]
+        start, x = time.perf_counter(), cp.Variable(count)
+        problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(x, y))), [A @ x == target])
+        try:
+            problem.solve(solver="CLARABEL")
+            outcome = [float(np.abs(A @ x.value - target).max()), problem.status]
+        except cp.SolverError:
+            outcome = ["", "failed"]
+        return [*cells, 1e3 * (time.perf_counter() - start), *outcome]
+
+    print_table(
+        "KL projection onto 20 dense equalities",
+        ["Variables", "ms", "relative residual", "residual", "CVXPY, ms", "residual", "status"],
+        (row(count) for count in (100, 10_000, 100_000, 1_000_000)),
+    )
+
+
+def main(chosen=()):
+    for part in (paired, kmeans, neighbours, projection):
+        if not chosen or part.__name__ in chosen:
+            part()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,164 @@
+"""A weighted data set as k-means and EM see it: its blocks, its starts, and the rule for zeros."""
+
+from collections.abc import Callable
+from math import log
+from typing import Any, TypeVar
+
+import numpy as np
+
+from kullback.bregman.expansion import Expansion, Side, dense, is_sparse, spans
+from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
+from kullback.bregman.space import NUMPY, Floats, measured
+from kullback.engines.cpu.threads import in_parallel, thread_count
+from kullback.measures.generators import Potential
+
+Result = TypeVar("Result")
+
+
+class Blocks:
+    """Rows in blocks of a fixed size, so that the number of threads never changes a result."""
+
+    def __init__(self, expansion: Expansion, rows: Any, clusters: int) -> None:
+        self.expansion, self.potential, self.rows = expansion, expansion.potential, rows
+        count, size = rows.shape
+        height = (1 << 19) // (rows.nnz // count + 1 if expansion.sparse else size)
+        # Each block's summary is as large as the centres, which must stay the lesser work.
+        least = 8 * clusters * (size * count // (rows.nnz + 1) if expansion.sparse else 1)
+        self.spans = spans(count, max(min(height, 1 << 14), least))
+        self.sides = in_parallel(lambda span: expansion.first(rows[span]), self.spans)
+
+    def each(
+        self, work: Callable[[Side, slice], Result], part: slice = slice(None)
+    ) -> list[Result]:
+        jobs = list(zip(self.sides[part], self.spans[part], strict=True))
+        return in_parallel(lambda job: work(*job), jobs)
+
+    def total(self, work: Callable[[Side, slice], Any]) -> Any:
+        """The sum of the blocks' results, in their order, with few of them in memory at once."""
+        total = 0
+        for part in spans(len(self.spans), 8 * thread_count()):
+            total = sum(self.each(work, part), total)
+        return total
+
+    def labels(self, centres: Floats) -> Labels:
+        second = self.expansion.second(centres)
+        return np.concatenate(
+            self.each(lambda side, _: nearest_centres(self.expansion, side, second))
+        )
+
+    def divergences(self, centres: Floats, labels: Labels) -> Floats:
+        """From each point to its own centre."""
+        second = self.expansion.second(centres)
+        return np.concatenate(
+            self.each(lambda side, span: self.expansion.paired(side, second, labels[span]))
+        )
+
+    def roughly(self, centres: Floats) -> Floats:
+        """`(centres, points)`, to three digits, for a few centres."""
+        second = self.expansion.second(centres)
+        return np.hstack(self.each(lambda side, _: self.expansion.matrix(second, side, 1e-3)))
+
+
+class Data(Blocks):
+    """If a point lies on an edge where the gradient is infinite, such as a zero under KL, each
+    cluster gets a phantom member at `anchor`, of `smoothing` times a cluster's average weight.
+    """
+
+    def __init__(
+        self,
+        potential: Potential,
+        rows: Any,
+        weights: Floats,
+        clusters: int,
+        smoothing: float,
+        hard: bool,
+    ) -> None:
+        self.weights, self.clusters = weights, clusters
+        self.mean = self.anchor = (weights / weights.sum()).astype(rows.dtype) @ rows + np.zeros(1)
+        self.low, self.high = (
+            dense(end(axis=0)).ravel() + np.zeros(1) for end in (rows.min, rows.max)
+        )
+        self.mean = self.anchor = np.clip(self.mean, self.low, self.high)
+        self.phantom = 0.0
+        with np.errstate(all="ignore"):
+            if not all(
+                np.isfinite(potential.gradient(NUMPY, x)).all()
+                for x in self._extremes(potential, rows)
+            ):
+                self.phantom = smoothing * weights.sum() / clusters
+                self.anchor = _off_the_edges(potential, self.mean)
+                self.low, self.high = (
+                    end + (self.anchor - end) * 2.0**-52 for end in (self.low, self.high)
+                )
+        if hard:
+            expansion = Expansion.for_screening(potential, rows, self.anchor)
+        else:
+            expansion = Expansion(potential, self.anchor, sparse=is_sparse(rows))
+        super().__init__(expansion, rows, clusters)
+        everyone = np.zeros(len(weights), np.int32)
+        self.information = weights @ self.divergences(self.anchor[None], everyone) / weights.sum()
+
+    def _extremes(self, potential: Potential, rows: Any) -> Any:
+        if potential.separable or not potential.domain.box.closed:
+            return (self.low, self.high) if potential.separable else ()
+        return (dense(rows[span]) for span in spans(rows.shape[0], (1 << 18) // rows.shape[1]))
+
+    def centres_at(self, points: Floats) -> Floats:
+        """Centres that start from single points, which a phantom pulls halfway."""
+        return (points + self.anchor) / 2 if self.phantom else points.astype(float)
+
+    def seeds(self, rng: np.random.RandomState) -> Floats:
+        """Greedy k-means++. Rows are drawn by their content, so their order makes no difference."""
+        count, size = self.rows.shape
+        order = np.argsort(self.rows @ rng.standard_normal(size).astype(self.rows.dtype))
+        trials, least = 2 + int(log(self.clusters)), np.full(count, np.inf)
+        odds, centres = self.weights, []
+        for _ in range(self.clusters):
+            steps = np.cumsum(odds[order])
+            draws = rng.uniform(size=trials if centres else 1) * steps[-1]
+            chosen = order[np.searchsorted(steps[:-1], draws, side="right")]
+            candidates = self.centres_at(dense(self.rows[chosen]))
+            divergences = np.minimum(self.roughly(candidates), least)
+            costs = divergences @ self.weights
+            best = np.argmax(costs <= costs.min() * (1 + 1e-4))  # rounding must not break a tie
+            centres.append(candidates[best])
+            least = divergences[best]
+            odds = self.weights * least if costs[best] > 0 else self.weights
+        return np.array(centres)
+
+    def step(self, centres: Floats) -> Summary:
+        second = self.expansion.second(centres)
+
+        def summarise(side: Side, span: slice) -> Summary:
+            labels = nearest_centres(self.expansion, side, second)
+            return summary_of(side.points, self.weights[span], labels, self.clusters)
+
+        return self.total(summarise)
+
+    def means(self, summary: Summary) -> Floats:
+        phantoms = Summary(self.phantom * self.anchor, np.array(self.phantom))
+        return np.clip((summary + phantoms).means(), self.low, self.high)
+
+    def refilled(self, centres: Floats, empty: Any) -> Floats:
+        """Move each `empty` centre to the point that is then farthest from all the others."""
+        kept = centres[~empty]
+        least = self.divergences(kept, self.labels(kept))
+        for cluster in np.flatnonzero(empty):
+            centres[cluster] = self.centres_at(dense(self.rows[[least.argmax()]]))[0]
+            least = np.minimum(least, self.roughly(centres[[cluster]])[0])
+        return centres
+
+    def has_settled(self, centres: Floats, earlier: Floats, tolerance: float) -> bool:
+        """For squared distances, this is scikit-learn's rule: little movement per unit of variance."""
+        moved = measured(self.potential, centres, earlier).sum()
+        return bool(moved <= tolerance * self.information / centres.shape[1])
+
+
+def _off_the_edges(potential: Potential, mean: Floats) -> Floats:
+    """A coordinate that is on an edge in every row moves in as far as the nearest other one lies."""
+    box, centre = potential.domain.box, potential.domain.centre(mean.size)
+    steep = ~np.isfinite(potential.gradient(NUMPY, mean))
+    if not potential.separable:
+        return (mean + centre) / 2 if steep.any() else mean
+    depth = np.minimum(mean - box.low, box.high - mean)[~steep].min(initial=centre[0] - box.low)
+    return np.where(steep, mean + depth * np.sign(centre - mean), mean)

@@ -1,0 +1,58 @@
+"""Mirror descent: gradient steps taken in a generator's dual coordinates."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kullback.bregman.generator import Generator, positive_integer, positive_number, potential_of
+from kullback.bregman.points import flattened, one_point
+from kullback.bregman.projection import Constraints, solve
+from kullback.bregman.space import NUMPY
+
+
+class Descent(NamedTuple):
+    """The last point, and the step-weighted average of those at which gradients were taken."""
+
+    point: Any
+    average: Any
+
+
+def mirror_descent(
+    gradient: Callable[[Any], Any],
+    start: Any,
+    generator: Generator,
+    *,
+    step: float | Callable[[int], float],
+    iterations: int = 100,
+    equalities: tuple[Any, Any] | None = None,
+    inequalities: tuple[Any, Any] | None = None,
+    bounds: tuple[Any, Any] | None = None,
+    simplex: bool = False,
+) -> Descent:
+    """Repeat x ← argmin step ⟨gradient(x), z⟩ + d(z, x), over the z that meet the constraints.
+
+    `step` is a number, or a function of the iteration, counted from 1. The constraints are those
+    of `project`, and `start` is first projected onto them.
+    """
+    potential, iterations = potential_of(generator), positive_integer("iterations", iterations)
+    x, given = one_point(potential, "start", start)
+    constraints = Constraints(potential, x.size, equalities, inequalities, bounds, simplex)
+
+    def settled(theta: Any) -> Any:
+        # The gradient is carried along, so that a coordinate that underflows can come back.
+        with np.errstate(all="ignore"):
+            return solve(potential, constraints, theta, x, tolerance=1e-10)[:2]
+
+    with np.errstate(all="ignore"):
+        x, theta = settled(potential.gradient(NUMPY, x))
+    total, travelled = np.zeros_like(x), 0.0
+    for count in range(1, iterations + 1):
+        size = positive_number("step", step(count) if callable(step) else step)
+        slope = np.asarray(gradient(given.as_points(x.copy())), dtype=float)
+        slope = flattened(potential, "the gradient", slope)
+        if slope.shape != x.shape or not np.isfinite(slope).all():
+            raise ValueError(f"gradient must return {x.size} finite numbers; see iteration {count}")
+        total, travelled = total + size * x, travelled + size
+        x, theta = settled(theta - size * potential.domain.tangent(slope))
+    return Descent(given.as_points(x), given.as_points(total / travelled))

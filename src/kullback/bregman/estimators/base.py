@@ -1,0 +1,69 @@
+"""What the estimators share: their generator, and input checked as scikit-learn expects."""
+
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from kullback.bregman.catalogue import SquaredEuclidean
+from kullback.bregman.generator import Generator, potential_of
+from kullback.bregman.rows import checked_rows
+from kullback.measures.generators import Potential
+
+Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+
+_controller = cache(ThreadpoolController)
+
+
+def on_own_threads(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Blocks are shared among threads, so each block's products should take only one."""
+
+    @wraps(method)
+    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with _controller().limit(limits=1, user_api="blas"):
+            return method(*args, **kwargs)
+
+    return limited
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    divergence: Generator | None
+    _takes_sparse = True
+
+    @property
+    def _generator(self) -> Generator:
+        return SquaredEuclidean() if self.divergence is None else self.divergence
+
+    @property
+    def _potential(self) -> Potential:
+        return potential_of(self._generator, "divergence")
+
+    def _rows(self, X: Any, reset: bool = False) -> Any:
+        if not reset:
+            check_is_fitted(self)
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr" if self._takes_sparse else False,
+            dtype=[np.float64, np.float32],
+            allow_nd=self._potential.on_matrices,
+            ensure_all_finite=False,
+        )
+        try:
+            return checked_rows(self._potential, "X", X)
+        except ValueError as error:
+            if self._potential.domain.box.low >= 0 > X.min():  # scikit-learn looks for these words
+                raise ValueError(f"Negative values in data: {error}") from None
+            raise
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        box = getattr(self.divergence, "potential", SquaredEuclidean.definition).domain.box
+        tags.input_tags.sparse = self._takes_sparse and box.admits(0.0)
+        tags.input_tags.positive_only = box.low >= 0
+        return tags

@@ -1,0 +1,109 @@
+"""What hard and soft k-means share: restarts, and the divergences to their centres."""
+
+import warnings
+from math import inf
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from kullback.bregman.clustering import Data
+from kullback.bregman.estimators.base import Estimator, on_own_threads
+from kullback.bregman.expansion import dense
+from kullback.bregman.generator import positive_integer
+from kullback.bregman.measuring import matrix
+from kullback.bregman.points import checked_weights
+from kullback.bregman.rows import checked_rows
+from kullback.bregman.space import NUMPY, Floats
+from kullback.measures.definition import checked_number
+
+
+class Run(NamedTuple):
+    cost: float
+    centres: Floats
+    attributes: dict[str, Any]
+
+
+class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):  # type: ignore[misc]
+    n_clusters: int
+    init: Any
+    n_init: int
+    max_iter: int
+    tol: float
+    smoothing: float
+    random_state: Any
+    _hard = True  # only the nearest centre matters, which float32 products can screen for
+
+    def _run(self, data: Data, centres: Floats) -> Run:
+        raise NotImplementedError
+
+    def _labels(self, rows: Any) -> Any:
+        raise NotImplementedError
+
+    @on_own_threads
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the centres of the points in the rows of X, which may be sparse."""
+        for name in ("n_clusters", "n_init", "max_iter"):
+            positive_integer(name, getattr(self, name))
+        checked_number("tol", self.tol, 0, inf)
+        checked_number("smoothing", self.smoothing, 1e-12, 1e6)
+        rows = self._rows(X, reset=True)
+        weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
+        if rows.shape[0] < self.n_clusters:
+            raise ValueError(f"n_samples={rows.shape[0]} is less than n_clusters={self.n_clusters}")
+        counted = rows if weights.all() else rows[np.flatnonzero(weights)]
+        data = Data(
+            self._potential,
+            counted,
+            weights[weights > 0],
+            self.n_clusters,
+            self.smoothing,
+            self._hard,
+        )
+
+        runs = (self._run(data, centres) for centres in self._starts(data))
+        best = min(runs, key=lambda run: run.cost)
+        vars(self).update(best.attributes)
+        shape = np.shape(X)[1:] if self._potential.on_matrices else (-1,)
+        self.cluster_centers_ = best.centres.reshape(self.n_clusters, *shape)
+        self._n_features_out = self.n_clusters
+        self.labels_: Any = self.labels_ if counted is rows else self._labels(rows)
+        if self._hard and (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
+            message = f"only {found} of the {self.n_clusters} clusters have points"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _starts(self, data: Data) -> Any:
+        if isinstance(self.init, str):
+            if self.init != "k-means++":
+                raise ValueError(f'init must be "k-means++" or the centres, not {self.init!r}')
+            rng = check_random_state(self.random_state)
+            return (data.seeds(rng) for _ in range(self.n_init))
+        centres = dense(checked_rows(self._potential, "init", self.init)).astype(float)
+        if centres.shape != (shape := (self.n_clusters, data.rows.shape[1])):
+            raise ValueError(f"init must hold {shape[0]} centres of {shape[1]} coordinates")
+        with np.errstate(all="ignore"):
+            on_edge = ~np.isfinite(self._potential.gradient(NUMPY, centres)).all(axis=1)
+        centres[on_edge] = (centres[on_edge] + data.anchor) / 2
+        return [centres]
+
+    @property
+    def _centres(self) -> Floats:
+        return self.cluster_centers_.reshape(len(self.cluster_centers_), -1)
+
+    @on_own_threads
+    def predict(self, X: Any) -> Any:
+        """The cluster of each point."""
+        return self._labels(self._rows(X))
+
+    def transform(self, X: Any) -> Any:
+        """`[i, j] = d(X[i], centre j)`. Under the default generator these are squared distances."""
+        rows = self._rows(X)
+        return matrix(self._potential, rows, self._centres).astype(rows.dtype, copy=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

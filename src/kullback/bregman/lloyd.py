@@ -1,0 +1,89 @@
+"""One step of k-means, as a sum of summaries of blocks of points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kullback.bregman.expansion import Expansion, Side, dense, is_sparse, spans
+from kullback.bregman.generator import Generator, potential_of
+from kullback.bregman.points import checked_weights
+from kullback.bregman.rows import checked_rows
+from kullback.bregman.space import Floats
+from kullback.engines.cpu import nearest
+
+Labels = NDArray[np.int32]
+
+TILE_ENTRIES = 1 << 16  # of the products, which stay in the cache until they are read
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Each cluster's weighted sum of points, and its weight. Those of two blocks add up."""
+
+    sums: Floats
+    weights: Floats
+
+    def __add__(self, other: Summary) -> Summary:
+        return Summary(self.sums + other.sums, self.weights + other.weights)
+
+    def __radd__(self, zero: int) -> Summary:
+        return self  # `sum` starts from 0
+
+    def means(self) -> Floats:
+        """The next centres, with NaN for a cluster that has no points."""
+        with np.errstate(invalid="ignore"):
+            return self.sums / self.weights.reshape(-1, *[1] * (self.sums.ndim - 1))
+
+
+def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
+    """The exact nearest centre of each point, and the first of any that tie."""
+    count, dtype = len(centres.own), expansion.dtype
+    labels = np.empty(len(block.own), np.int32)
+    low = (centres.own - np.abs(centres.own) * (4 * expansion.unit + 1e-13)).astype(dtype)
+    error = (centres.size * expansion.rounding).astype(dtype)
+    for span in spans(len(labels), max(TILE_ENTRIES // count, 64)):
+        tile = block.rows(span)
+        products = expansion.products(centres, tile)
+        if (unbounded := expansion.unbounded(centres, tile)) is not None:
+            products[unbounded] = -np.inf
+        nearest.least(products, low, error, tile.size.astype(dtype), labels[span])
+    doubtful = np.flatnonzero((labels < 0) | np.isnan(low).any())
+    for span in spans(len(doubtful), TILE_ENTRIES // count):
+        labels[doubtful[span]] = expansion.closest(block.rows(doubtful[span]), centres)
+    return labels
+
+
+def summary_of(points: Any, weights: Floats, labels: Labels, count: int) -> Summary:
+    if is_sparse(points):
+        places = (labels, np.arange(len(labels)))
+        sums = dense(sparse.csr_array((weights, places), (count, len(labels))) @ points)
+    else:
+        sums = np.zeros((count, points.shape[1]))
+        nearest.add_by_label(points, weights, labels, sums)
+    return Summary(sums, np.bincount(labels, weights, count))
+
+
+def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = None) -> Summary:
+    """Give each point of `block` to its nearest centre, and sum the clusters.
+
+    One step of k-means is `sum(summarise(block, centres, generator) for block in blocks).means()`,
+    wherever the blocks lie.
+    """
+    potential, shape = potential_of(generator), np.shape(centres)
+    points, centres = (
+        checked_rows(potential, "block", block),
+        checked_rows(potential, "centres", centres),
+    )
+    if points.shape[1] != centres.shape[1]:
+        raise ValueError(f"block has {points.shape[1]} coordinates, centres {centres.shape[1]}")
+    centres = dense(centres)
+    expansion = Expansion.for_screening(potential, points, centres.mean(axis=0, dtype=float))
+    labels = nearest_centres(expansion, expansion.first(points), expansion.second(centres))
+    weights = checked_weights("weights", weights, len(labels))
+    summary = summary_of(points, weights, labels, len(centres))
+    return Summary(summary.sums.reshape(shape), summary.weights)

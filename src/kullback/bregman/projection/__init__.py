@@ -1,0 +1,48 @@
+"""The nearest point, in a Bregman divergence, that meets linear constraints."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kullback.bregman.generator import Generator, positive_number, potential_of
+from kullback.bregman.points import one_point
+from kullback.bregman.projection.constraints import Constraints, Multipliers
+from kullback.bregman.projection.dual import solve
+from kullback.bregman.projection.feasibility import InfeasibleError
+from kullback.bregman.space import NUMPY
+
+__all__ = ["Constraints", "InfeasibleError", "Multipliers", "Projection", "project", "solve"]
+
+
+class Projection(NamedTuple):
+    """`residual` is the most by which `point` violates a constraint, in that constraint's units."""
+
+    point: Any
+    multipliers: Multipliers
+    residual: float
+
+
+def project(
+    y: Any,
+    generator: Generator,
+    *,
+    equalities: tuple[Any, Any] | None = None,
+    inequalities: tuple[Any, Any] | None = None,
+    bounds: tuple[Any, Any] | None = None,
+    simplex: bool = False,
+    tolerance: float = 1e-10,
+) -> Projection:
+    """The x that minimises d(x, y) subject to all the constraints that are given.
+
+    `equalities=(A, b)` asks Ax = b and `inequalities=(G, h)` asks Gx ≤ h, with dense or sparse
+    matrices. `bounds=(low, high)` takes numbers, arrays or None. `simplex` asks x ≥ 0 and Σx = 1.
+    Each constraint holds to within `tolerance` of the size of its terms, and usually to rounding.
+    Raises `InfeasibleError` if no x at a finite divergence from y meets them all.
+    """
+    potential, tolerance = potential_of(generator), positive_number("tolerance", tolerance)
+    start, given = one_point(potential, "y", y)
+    constraints = Constraints(potential, start.size, equalities, inequalities, bounds, simplex)
+    with np.errstate(all="ignore"):
+        theta = potential.gradient(NUMPY, start)
+        x, _, multipliers = solve(potential, constraints, theta, start, tolerance)
+    return Projection(given.as_points(x), multipliers, constraints.violation(x))

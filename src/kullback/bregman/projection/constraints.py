@@ -1,0 +1,127 @@
+"""A caller's constraints as one checked system of rows, and a box."""
+
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from kullback.bregman.space import Floats
+from kullback.measures.generators import Potential
+
+Matrix = Any  # a NumPy array or a CSR array
+
+_MOST_BOUND_ROWS = 4096
+
+
+class Multipliers(NamedTuple):
+    """With them, ∇f(x) - ∇f(y) + Aᵀ equalities + Gᵀ inequalities + simplex + bounds = 0.
+
+    Those of `inequalities` are non-negative. Those of `bounds` are positive at an upper bound,
+    and negative at a lower one.
+    """
+
+    equalities: Floats
+    inequalities: Floats
+    simplex: float
+    bounds: Floats
+
+
+def _two(name: str, given: Any, parts: str) -> tuple[Any, Any]:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise TypeError(f"{name} must be a pair ({parts})")
+    return given[0], given[1]
+
+
+def _rows(potential: Potential, size: int, name: str, given: Any) -> tuple[Matrix, Floats]:
+    if given is None:
+        return np.empty((0, size)), np.empty(0)
+    matrix, values = _two(name, given, "matrix, right-hand side")
+    if potential.on_matrices and sparse.issparse(matrix):
+        matrix = matrix.toarray()
+    if sparse.issparse(matrix):
+        matrix = sparse.csr_array(
+            matrix.reshape(1, -1) if matrix.ndim == 1 else matrix, dtype=float
+        )
+    else:
+        matrix = np.atleast_2d(np.asarray(matrix, dtype=float))
+        if potential.on_matrices and matrix.shape[-2] ** 2 == matrix.shape[-1] ** 2 == size:
+            matrix = matrix.reshape(-1, size)
+    if matrix.ndim != 2 or matrix.shape[1] != size:
+        raise ValueError(f"{name} needs a matrix of {size} columns, not of shape {matrix.shape}")
+    values, count = np.asarray(values, dtype=float), matrix.shape[0]
+    if values.shape not in ((), (count,)):
+        raise ValueError(f"{name} has {count} rows, but a right-hand side of shape {values.shape}")
+    entries = matrix.data if sparse.issparse(matrix) else matrix
+    usable = np.isfinite(values) | ((values == inf) & (name == "inequalities"))
+    if not (np.isfinite(entries).all() and usable.all()):
+        raise ValueError(f"{name} holds a NaN or an infinity")
+    return potential.domain.tangent(matrix), np.broadcast_to(values, count)
+
+
+def _bound(given: Any, absent: float, size: int) -> Floats:
+    bound = np.asarray(absent if given is None else given, dtype=float)
+    if bound.size not in (1, size) or np.isnan(bound).any():
+        raise ValueError(f"each of bounds must be None, a number, or {size} numbers, without NaN")
+    return np.broadcast_to(bound.ravel(), size)
+
+
+class Constraints:
+    """`matrix @ x` equals `values` in its first `fixed` rows, and is at most them in the others.
+
+    A separable generator keeps `low` and `high` as a box. For any other they become rows.
+    """
+
+    def __init__(
+        self,
+        potential: Potential,
+        size: int,
+        equalities: Any = None,
+        inequalities: Any = None,
+        bounds: Any = None,
+        simplex: bool = False,
+    ) -> None:
+        low, high = (None, None) if bounds is None else _two("bounds", bounds, "low, high")
+        self.low, self.high = _bound(low, -inf, size), _bound(high, inf, size)
+        self.low, self.simplex = np.maximum(self.low, 0) if simplex else self.low, bool(simplex)
+        parts = [
+            _rows(potential, size, "equalities", equalities),
+            (np.ones((int(self.simplex), size)), np.ones(int(self.simplex))),
+            _rows(potential, size, "inequalities", inequalities),
+        ]
+        if not potential.separable:
+            parts.append(self._bounds_as_rows(potential, size))
+        self.ends = np.cumsum([len(values) for _, values in parts])
+        self.fixed, matrices = int(self.ends[1]), [matrix for matrix, _ in parts]
+        if any(map(sparse.issparse, matrices)) and self.ends[-1] * size > 1 << 16:
+            self.matrix: Matrix = sparse.vstack(list(map(sparse.csr_array, matrices)), format="csr")
+        else:
+            self.matrix = np.vstack([as_dense(matrix) for matrix in matrices])
+        self.values = np.concatenate([values for _, values in parts])
+
+    def _bounds_as_rows(self, potential: Potential, size: int) -> tuple[Matrix, Floats]:
+        values, box = np.concatenate([-self.low, self.high]), potential.domain.box
+        needed = np.flatnonzero(values < np.repeat([-box.low, box.high], size))
+        if needed.size > _MOST_BOUND_ROWS:
+            raise ValueError(
+                f"a generator that couples its coordinates takes at most {_MOST_BOUND_ROWS} "
+                f"bounds, not {needed.size}"
+            )
+        rows = np.zeros((needed.size, size))
+        rows[np.arange(needed.size), needed % size] = np.where(needed < size, -1, 1)
+        self.low, self.high = np.full(size, -inf), np.full(size, inf)
+        return potential.domain.tangent(rows), values[needed]
+
+    def violation(self, x: Floats) -> float:
+        excess = self.matrix @ x - self.values
+        return float(max(np.abs(excess[: self.fixed]).max(initial=0), excess.max(initial=0)))
+
+    def named(self, multipliers: Floats, of_box: Floats) -> Multipliers:
+        """The multipliers of the rows and of the box, sorted by the caller's arguments."""
+        equalities, simplex, inequalities, rest = np.split(multipliers, self.ends[:3])
+        of_box = of_box + rest @ self.matrix[self.ends[2] :] if rest.size else of_box
+        return Multipliers(equalities, inequalities, float(simplex.sum()), of_box)
+
+
+def as_dense(matrix: Matrix) -> Floats:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix

@@ -1,0 +1,66 @@
+"""The way from a gradient θ back to a point of the box."""
+
+from math import inf
+
+import numpy as np
+
+from kullback.bregman.numerical import conjugate_of
+from kullback.bregman.projection.constraints import Matrix, as_dense
+from kullback.bregman.projection.feasibility import Region
+from kullback.bregman.space import NUMPY, Floats
+from kullback.measures.generators import Potential
+
+
+class Geometry:
+    """The point for each θ, and how fast it moves with θ."""
+
+    def __init__(self, potential: Potential, region: Region) -> None:
+        self.potential, self.dual, self.region = potential, conjugate_of(potential), region
+        self.least, self.most = np.full((2, len(region.low)), [[-inf], [inf]])
+        if potential.separable:
+            for slopes, ends in ((self.least, region.low), (self.most, region.high)):
+                reached = potential.domain.box.admits(ends)
+                if reached.any():
+                    inside = np.where(reached, ends, potential.domain.centre(1))
+                    np.copyto(slopes, potential.gradient(NUMPY, inside), where=reached)
+        self.pinned = region.low == region.high
+
+    def clipped(self, theta: Floats) -> Floats:
+        return np.minimum(np.maximum(theta, self.least), self.most)
+
+    def point(self, theta: Floats) -> Floats | None:
+        """None for a θ that no point has."""
+        if not self.potential.separable:
+            return (
+                self.dual.gradient(NUMPY, theta)
+                if self.dual.domain.contains(NUMPY, theta)
+                else None
+            )
+        low, high = self.region.low, self.region.high
+        at_low, at_high = (theta <= self.least) | self.pinned, theta >= self.most
+        if (held := at_low | at_high).any():
+            middle = self.potential.domain.centre(theta.size)
+            theta = np.where(held, self.potential.gradient(NUMPY, middle), theta)
+        x = np.minimum(np.maximum(self.dual.gradient(NUMPY, theta), low), high)
+        x = np.where(at_low, low, np.where(at_high, high, x))
+        inside = self.dual.domain.contains(NUMPY, theta) and self.potential.domain.contains(
+            NUMPY, x
+        )
+        return x if inside else None
+
+    def hessian(self, theta: Floats, x: Floats, rows: Matrix, stride: float) -> Matrix:
+        """A coordinate at a bound counts by the secant to a point one `stride` inside."""
+        potential, low, high = self.potential, self.region.low, self.region.high
+        if not potential.separable:
+            rows = as_dense(rows)
+            return rows @ self.dual.curvature(NUMPY, theta, rows).T
+        rates = 1 / potential.curvature(NUMPY, x, np.ones_like(x))
+        rates[~(rates < inf) | (theta < self.least) | (theta > self.most)] = 0
+        near = np.minimum(x - low, high - x) <= 1e-6 * stride
+        if near.any():
+            move = np.minimum(stride, (high - low) / 2) * np.where(x - low < high - x, 1, -1)
+            secants = move / (potential.gradient(NUMPY, x + move) - theta)
+            rates = np.where(near & (secants > rates) & (secants < inf), secants, rates)
+        rates[self.pinned] = 0
+        scaled = rows * np.sqrt(rates)
+        return scaled @ scaled.T

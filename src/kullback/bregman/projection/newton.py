@@ -1,0 +1,94 @@
+"""Newton's step for multipliers, some of which must stay non-negative."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.linalg import splu
+
+from kullback.bregman.projection.constraints import Matrix, as_dense
+from kullback.bregman.space import Floats
+
+
+def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
+    """Solves with `extra` added to the diagonal, and a ridge that redundant constraints need."""
+    for ridge in np.geomspace(1e-14, 1, 8):
+        try:
+            if sparse.issparse(hessian):
+                padded = sparse.csc_array(hessian + sparse.diags_array(extra + ridge))
+                # The matrix is positive definite, so the diagonal's pivots will do.
+                return splu(padded, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+            factor = linalg.cho_factor(hessian + np.diag(extra + ridge), check_finite=False)
+            return partial(linalg.cho_solve, factor, check_finite=False)
+        except (linalg.LinAlgError, RuntimeError):
+            continue
+    return lambda residual: residual
+
+
+def newton_step(hessian: Matrix, residual: Floats, floor: Floats) -> Floats:
+    """The step s ≥ floor that minimises ½ sᵀ H s - ⟨residual, s⟩. A floor is at most 0."""
+    if sparse.issparse(hessian) and (len(floor) < 200 or hessian.nnz > len(floor) ** 2 / 10):
+        hessian = as_dense(hessian)
+    units = 1 / np.sqrt(hessian.diagonal())
+    hessian = hessian * units[:, None] * units
+    hessian = hessian.tocsr() if sparse.issparse(hessian) else hessian
+    size = np.abs(np.maximum(residual * units, floor / units)).max()
+    if not 0 < size < np.inf:
+        return np.zeros_like(floor)
+    pull, least = residual * units / size, floor / units / size
+    step, settled = _by_guessing(hessian, pull, least, held=pull <= least)
+    if not settled:
+        step = _by_barrier(hessian, pull, least)
+    return np.where(step > least, step * units * size, floor)
+
+
+def _by_guessing(hessian: Matrix, pull: Floats, floor: Floats, held: Floats) -> tuple[Floats, bool]:
+    """Guess which entries are `held` at their floor, and amend the guess a few times."""
+    for _ in range(4):
+        step, free = np.where(held, floor, 0.0), np.flatnonzero(~held)
+        if free.size:
+            block = hessian[free][:, free]
+            step[free] = _solver(block, np.zeros(free.size))((pull - hessian @ step)[free])
+        wrong = np.where(held, hessian @ step - pull, step - floor) < -1e-12
+        if not wrong.any():
+            return step, True
+        held = held ^ wrong
+    return step, False
+
+
+def _by_barrier(hessian: Matrix, pull: Floats, floor: Floats) -> Floats:
+    """Mehrotra's interior-point method, which copes with any number of dependent constraints."""
+    bounded = np.flatnonzero(floor > -np.inf)
+    step, extra = np.zeros_like(pull), np.zeros_like(pull)
+    step[bounded] = 1
+    room = step[bounded] - floor[bounded]
+    force = np.maximum((hessian @ step - pull)[bounded], 0) + 1 / room
+
+    def reach(moves: Floats, forces: Floats) -> float:
+        return 1 / max(1, (-moves[bounded] / room).max(), (-forces / force).max())
+
+    for _ in range(100):
+        extra[bounded] = force / room
+        solve, descent = _solver(hessian, extra), pull - hessian @ step
+        gap = room @ force / room.size
+        moves = solve(descent)
+        forces = -force - extra[bounded] * moves[bounded]
+        length = reach(moves, forces)
+        predicted = (room + length * moves[bounded]) @ (force + length * forces) / room.size
+        push = (gap * (predicted / gap) ** 3 - moves[bounded] * forces) / room
+        descent[bounded] += push
+        moves = solve(descent)
+        forces = push - force - extra[bounded] * moves[bounded]
+        length = 0.995 * reach(moves, forces)
+        if not np.isfinite(moves).all():
+            break
+        step, room, force = (
+            step + length * moves,
+            room + length * moves[bounded],
+            force + length * forces,
+        )
+        if np.minimum(room, force).max() < 1e-10:
+            break
+    step[bounded] = np.where(room < force, floor[bounded], step[bounded])
+    return step

@@ -1,0 +1,77 @@
+"""Exact nearest neighbours: products screen the points, and the few that may be near are measured."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kullback.bregman.expansion import Expansion, Indices, Side, spans
+from kullback.bregman.generator import Generator
+from kullback.bregman.space import Floats
+from kullback.engines.cpu import nearest
+from kullback.engines.cpu.threads import in_parallel, thread_count
+
+_QUERIES, _TILE = 256, 1024
+
+
+class Index:
+    """`points`, ready to be the second argument of d(query, point), or else the first."""
+
+    def __init__(self, generator: Generator, points: NDArray[Any], second: bool) -> None:
+        self.generator, self.second, mean = generator, second, points.mean(axis=0, dtype=float)
+        self.expansion = Expansion.for_screening(generator.potential, points, mean)
+        # In a random order, few points are the nearest so far, however the data were sorted.
+        self.order = np.random.default_rng(0).permutation(len(points))
+        starts = [0, 32, 128, 512, *range(_TILE, len(points), _TILE)]
+        self.places = [x for x in np.split(self.order, starts[1:]) if x.size]
+        self.tiles = in_parallel(lambda rows: self._prepared(points[rows], second), self.places)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (self.generator, self.points(), self.second)
+
+    def _prepared(self, points: NDArray[Any], second: bool) -> Side:
+        return self.expansion.second(points) if second else self.expansion.first(points)
+
+    def points(self) -> NDArray[Any]:
+        return np.vstack([tile.points for tile in self.tiles])[np.argsort(self.order)]
+
+    def nearest(self, queries: NDArray[Any], count: int) -> tuple[Floats, Indices]:
+        """Each query's `count` least divergences, in order, and their points. Ties go by index."""
+        height = min(_QUERIES, max(-(-len(queries) // thread_count()), 16))
+        found = in_parallel(
+            lambda rows: self._search(queries[rows], count), spans(len(queries), height)
+        )
+        return np.vstack([values for values, _ in found]), np.vstack(
+            [labels for _, labels in found]
+        )
+
+    def _search(self, queries: NDArray[Any], count: int) -> tuple[Floats, Indices]:
+        expansion, dtype = self.expansion, self.expansion.dtype
+        side, slack = self._prepared(queries, not self.second), 4 * expansion.unit + 1e-11
+        values = np.full((len(queries), count), np.inf)
+        labels = np.full(values.shape, len(self.order))
+        error, own = (
+            (side.size * expansion.rounding).astype(dtype),
+            side.own - slack * np.abs(side.own),
+        )
+        found = np.empty(len(queries) * _TILE, np.int64)
+        for tile, places in zip(self.tiles, self.places, strict=True):
+            products = expansion.products(side, tile)
+            with np.errstate(all="ignore"):
+                reach = (values[:, -1] * (1 + slack) - own).astype(dtype)
+                if (unbounded := expansion.unbounded(side, tile)) is not None:
+                    products[unbounded], reach = -np.inf, np.minimum(reach, np.finfo(dtype).max)
+            low = (tile.own - slack * np.abs(tile.own)).astype(dtype)
+            number = nearest.within_reach(
+                products, reach, error, low, tile.size.astype(dtype), found
+            )
+            if number:
+                i, j = np.divmod(found[:number], len(places))
+                nearest.keep_least(values, labels, i, expansion.exact(side, i, tile, j), places[j])
+        # Points at infinity tie, so the first of them fill what is left.
+        for row in np.flatnonzero(values[:, -1] == np.inf):
+            finite = np.count_nonzero(values[row] < np.inf)
+            labels[row, finite:] = np.setdiff1d(np.arange(count), labels[row, :finite])[
+                : count - finite
+            ]
+        return values, labels
