@@ -5,6 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.samples_cases import CASES
+
 
 def peers(quantity, columns):
     """Each peer's functions of the samples, with default settings, by name."""
@@ -42,6 +44,14 @@ def answer(peer, *samples):
             return float(peer(*samples))
         except ValueError:
             return np.nan
+
+
+def answers(name, size, quantity, peer):
+    """The peer's values on the first samples of a case."""
+    case = CASES[name]
+    function, count = peers(quantity, case.columns)[peer], 1 if quantity == "entropy" else 2
+    draws = (case.draw(size, repeat) for repeat in range(repeats(case.columns, size)))
+    return np.array([answer(function, *samples[:count]) for samples in draws])
 
 
 def repeats(columns, size):

@@ -24,8 +24,9 @@ class Neighbours:
         """`order` may give the ascending order of a single column."""
         columns, count = points.shape
         self.count = min(_NEIGHBOURS, count // 6 * 2)
+        self._found: NDArray[np.int32] | None = None
         if order is not None:
-            self._order, self._found, self.resolution = order, _along_line(count, self.count), 1.0
+            self._order, self.resolution = order, 1.0
             return
         self._order = np.empty(count, np.intp)
         self._found = np.empty((self.count, count), np.int32)
@@ -39,19 +40,12 @@ class Neighbours:
 
     def sums(self, values: Floats) -> Floats:
         """For each point, the sum of `values` over its neighbours."""
-        sums = np.empty_like(values)
-        sums[self._order] = _gather(values.take(self._order), self._found)
+        ordered, sums = values.take(self._order), np.empty_like(values)
+        if self._found is None:
+            _slide(ordered, self.count, self._order, sums)
+        else:
+            sums[self._order] = _gather(ordered, self._found)
         return sums
-
-
-def _along_line(points: int, count: int) -> NDArray[np.int32]:
-    steps = np.arange(-count // 2, count // 2, dtype=np.int32)[:, None]
-    steps[count // 2 :] += 1
-    found = steps + np.arange(points, dtype=np.int32)
-    first, last = found[:, :count], found[:, -count:]
-    first[first < 0] += count + 1
-    last[last >= points] -= count + 1
-    return found
 
 
 def _cells(points: Floats, members: Floats, largest: int) -> Iterator[tuple[Floats, Floats]]:
@@ -60,7 +54,7 @@ def _cells(points: Floats, members: Floats, largest: int) -> Iterator[tuple[Floa
         return
     probe = points[:, :: len(members) // 64]
     spreads = np.vecdot(probe, probe) - probe.sum(axis=1) ** 2 / probe.shape[1]
-    middle = len(members) // 2
+    middle = (len(members) + 32) // 64 * 32  # whole vectors
     order = points[spreads.argmax()].argpartition(middle)
     for half in (order[:middle], order[middle:]):
         yield from _cells(points.take(half, axis=1), members.take(half), largest)
@@ -104,5 +98,16 @@ def _gather_loop(values: Any, found: Any) -> Any:
     return sums
 
 
+def _slide_loop(values: Any, count: int, order: Any, sums: Any) -> None:
+    window = 0.0
+    for i in range(count + 1):
+        window += values[i]
+    for i in range(len(values)):
+        if count // 2 < i < len(values) - count // 2:
+            window += np.float64(values[i + count // 2]) - values[i - count // 2 - 1]
+        sums[order[i]] = window - values[i]
+
+
+_slide = jit(_slide_loop, "void(f4[::1], i8, i8[::1], f4[::1])")
 _search = jit(_search_loop, "f8(f4[:, ::1], i8, i4[:, ::1])")
 _gather = jit(_gather_loop, "f4[::1](f4[::1], i4[:, ::1])")

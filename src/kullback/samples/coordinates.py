@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
+from scipy.linalg import lapack
 
 from kullback.samples.terms import Floats
 
@@ -16,7 +17,6 @@ _HEAVY_TAILS = 5.0  # a kurtosis; the normal's is 3
 class Ranking(NamedTuple):
     order: NDArray[np.intp]
     halves: NDArray[np.intp]  # 2 N times each point's quantile; tied points share their middle one
-    tied: bool
 
 
 def ranking(column: Floats) -> Ranking:
@@ -24,12 +24,12 @@ def ranking(column: Floats) -> Ranking:
     ascending = column[order]
     rises = ascending[1:] != ascending[:-1]
     halves = np.empty(len(column), np.intp)
-    if rises.all():
+    if np.count_nonzero(rises) == len(rises):
         halves[order] = np.arange(1, 2 * len(column), 2)
-        return Ranking(order, halves, False)
+        return Ranking(order, halves)
     edges = np.concatenate([[0], np.flatnonzero(rises) + 1, [len(column)]])
     halves[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
-    return Ranking(order, halves, True)
+    return Ranking(order, halves)
 
 
 @lru_cache(maxsize=2)
@@ -75,6 +75,6 @@ def whitening(scores: Floats) -> tuple[Floats, Floats]:
 
     Axes without any spread, as a repeated column gives, are left out.
     """
-    variances, axes = np.linalg.eigh(scores @ scores.T / scores.shape[1])
+    variances, axes, _ = lapack.dsyevd(scores @ scores.T / scores.shape[1])
     kept = variances > 1e-10 * variances[-1]
     return axes.T[kept], np.sqrt(variances[kept])

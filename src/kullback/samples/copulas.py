@@ -14,7 +14,6 @@ from scipy.spatial import KDTree
 from kullback.engines.cpu.threads import thread_count
 from kullback.samples.terms import Floats
 
-_WINDOW = 3  # neighbours on each side of a point in one column
 _NEAR, _FAR = 3, 10  # neighbours
 _SEARCHED_ENTRIES = 4e7  # bounds the work where a tree is no quicker than a scan
 
@@ -25,19 +24,6 @@ class Copula(NamedTuple):
     far: Floats  # the same from wider balls: steadier, and more blurred
     unresolved: float  # what the noise of ranks may hide of a strong correlation
     degenerate: bool  # some column is a function of the others
-
-
-def surprisals_in_order(column: Floats) -> Floats:
-    """-log density at each point, from the span of its neighbours in order."""
-    order, points = column.argsort(), len(column)
-    places = np.arange(points)
-    reach = np.minimum(places, places[::-1]).clip(1, _WINDOW)
-    below, above = np.maximum(places - reach, 0), np.minimum(places + reach, points - 1)
-    ascending, surprisals = column[order], np.empty(points)
-    spans = np.maximum(ascending[above] - ascending[below], np.spacing(np.abs(ascending)))
-    digammas = special.digamma(np.arange(1, 2 * _WINDOW + 1)) - special.digamma(points + 1)
-    surprisals[order] = np.log(spans) - digammas[above - below - 1]
-    return surprisals
 
 
 def normal_scores(columns: Floats, random: np.random.Generator) -> Floats:
@@ -69,25 +55,13 @@ def copula(scores: Floats, search: bool = True) -> Copula:
     if not search:
         return Copula(normal, np.zeros(points), np.zeros(points), *limits)
 
-    radial = np.zeros(points)
-    if columns > 2 and radii.var() / (2 * columns) > 1 + 3 * ((2 + 12 / columns) / points) ** 0.5:
-        radial, white, radii = _with_normal_radii(white, radii)
     asked = points if columns < 7 else max(int(_SEARCHED_ENTRIES / points), 500)
     ranks = np.array([_NEAR, _FAR])
     tree = KDTree(white, balanced_tree=False)
     distances = tree.query(white[:asked], (ranks + 1).tolist(), workers=thread_count())[0]
     shares = special.chndtr(distances**2, columns, radii[:asked, None])
     near, far = (special.digamma(ranks) - special.digamma(points) - np.log(shares + 1e-300)).T
-    return Copula(normal, near + radial[:asked], far + radial[:asked], *limits)
-
-
-def _with_normal_radii(white: Floats, radii: Floats) -> tuple[Floats, Floats, Floats]:
-    """What columns that are large together add, and the points and squared radii without it."""
-    points, half = len(radii), white.shape[1] / 2
-    law = (half - 1) * np.log(radii / 2) - radii / 2 - special.gammaln(half) - np.log(2)
-    usual = np.empty(points)
-    usual[radii.argsort()] = special.chdtri(2 * half, 1 - (np.arange(points) + 0.5) / points)
-    return -surprisals_in_order(radii) - law, white * np.sqrt(usual / radii)[:, None], usual
+    return Copula(normal, near, far, *limits)
 
 
 class Dependence(NamedTuple):
@@ -109,7 +83,7 @@ def dependence(actual: Copula, reference: Copula | None, columns: int, z: float)
     growth = 1 / ((_FAR / _NEAR) ** (2 / columns) - 1)
     noise = (2 * far_variance) ** 0.5  # neighbours share their balls
     unresolved = max(actual.unresolved - (reference.unresolved if reference else 0.0), 0.0)
-    if far.mean() < 2.5 * noise:
+    if far.mean() < 2 * noise:
         blur = (1 + growth) * (max(far.mean(), 0.0) + z * noise)
         return Dependence(normal, 0.0, 0.0, blur + unresolved)
     rise = max(float(near.mean() - far.mean()), 0.0)

@@ -23,18 +23,15 @@ def counts_or_pool(x: Any, y: Any, method: Method, seed: int) -> list[ties.Codes
     if method not in get_args(Method):
         raise ValueError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
     table = table_of(x=x, y=y)
-    counted = method == "counts" or (method == "auto" and table.categorical.all())
-    codes, copied = (ties.every_code if counted else ties.row_codes)(table.columns), None
+    surely_discrete = method == "counts" or (method == "auto" and table.categorical.all())
+    codes, copied = (ties.every_code if surely_discrete else ties.row_codes)(table.columns), None
     if codes is not None:
         first, second = counts = ties.class_counts(codes, table.sizes)
-        if method == "counts":
-            return counts
-        if table.columns.dtype.kind == "f":
+        if method != "counts" and table.columns.dtype.kind == "f":
             copied = ties.copied(first, second)
-        if method == "auto" and ties.is_discrete(table, first + second):
-            if copied is None or not copied.any():
-                return counts
-        copied = np.zeros(len(first), bool) if copied is None else copied
+        recurring = method == "auto" and copied is None and ties.is_discrete(table, first + second)
+        if method == "counts" or recurring:
+            return counts
     pool = pool_of(table, codes, copied, seed)
     if not len(pool.columns):
         return [np.array([size]) for size in table.sizes]

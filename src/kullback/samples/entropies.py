@@ -8,11 +8,13 @@ from scipy import special
 
 from kullback.measures import ENTROPY, Estimate
 from kullback.samples import ties
-from kullback.samples.copulas import copula, dependence, normal_scores, surprisals_in_order
+from kullback.samples.copulas import copula, dependence, normal_scores
 from kullback.samples.counts import METHOD as COUNTS
 from kullback.samples.divergences import MANY_COLUMNS
 from kullback.samples.inputs import Table, table_of
 from kullback.samples.terms import NEIGHBOURS, Floats, deviations, in_base
+
+_WINDOW = 3  # neighbours on each side of a point in one column
 
 
 class Counted(NamedTuple):
@@ -87,7 +89,7 @@ def _differential(table: Table, z: float, seed: int) -> Estimate:
     require_points("x", points, count)
     if count > 1:
         columns = columns[:, random.permutation(points)]
-    surprisals = np.sum([surprisals_in_order(column) for column in columns], axis=0)
+    surprisals = np.sum([_surprisals(column) for column in columns], axis=0)
     variance, blur, extra, method, trusted = 0.0, 0.0, 0.0, NEIGHBOURS, True
     if count > 1:
         joint = copula(normal_scores(columns, random), search=count <= MANY_COLUMNS)
@@ -126,3 +128,16 @@ def _dithered(columns: Floats, random: np.random.Generator) -> Floats:
         steps = gaps.min() if ties.is_rounded(values) else steps[values.searchsorted(column)]
         column += (random.random(len(column)) - 0.5) * steps
     return columns
+
+
+def _surprisals(column: Floats) -> Floats:
+    """-log density at each point, from the span of its neighbours in order."""
+    order, points = column.argsort(), len(column)
+    places = np.arange(points)
+    reach = np.minimum(places, places[::-1]).clip(1, _WINDOW)
+    below, above = np.maximum(places - reach, 0), np.minimum(places + reach, points - 1)
+    ascending, surprisals = column[order], np.empty(points)
+    spans = np.maximum(ascending[above] - ascending[below], np.spacing(np.abs(ascending)))
+    digammas = special.digamma(np.arange(1, 2 * _WINDOW + 1)) - special.digamma(points + 1)
+    surprisals[order] = np.log(spans) - digammas[above - below - 1]
+    return surprisals

@@ -1,13 +1,17 @@
 """Families of functions from which a smooth log ratio is built. Arrays are (functions, points)."""
 
+import math
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kullback.engines.cpu.kernels import jit
 from kullback.samples.coordinates import Ranking, ranking, standardised, tamed, whitening
 from kullback.samples.terms import Floats
+
+_OCTAVES = {4: (2, 2), 8: (2, 2, 4), 16: (2, 2, 4, 8)}  # a family for each doubling of frequency
 
 
 class Features(NamedTuple):
@@ -20,30 +24,42 @@ def features(columns: Floats, rankings: list[Ranking]) -> Features:
     """Quadratics, as two normal laws need, and waves along the columns and other telling axes."""
     count, points = columns.shape
     scores, heavy = tamed(columns, rankings.__getitem__)
-    halves = [ranked.halves for ranked in rankings]
     if count == 1:
         white = scores.astype(np.float32)
-        families = [_squares(white), *_octaves(_waves(halves, 8 if points < 1_000 else 16)[:, 0])]
-    else:
-        axes, deviations = whitening(scores)
-        scores = scores.astype(np.float32)
-        white = ((axes.T / deviations) @ axes).astype(np.float32) @ scores
-        widest = (axes[-1:] / deviations[-1]).astype(np.float32) @ scores
-        # Normal scores would hide that a row's columns are large together.
-        round_ = _by_quartiles(columns, rankings) if heavy else white
-        radius = np.vecdot(round_, round_, axis=0)
-        waves = _waves([*halves, ranking(widest[0]).halves, ranking(radius).halves], 8)
-        inverse = 1 / (radius + count / 2)
-        sizes = standardised(np.array([np.vecdot(white, white, axis=0), np.log(inverse)]))
-        first, second = _pairs(count)
-        families = [sizes[:1], sizes[1:], _squares(white), white[first] * white[second]]
-        families += [round_ * (inverse * (1.5 * count)), round_ * np.sqrt(inverse * (1.5 * count))]
-        families += [widest, _squares(widest), *_octaves(waves[:, -2]), *_octaves(waves[:, -1])]
-        families += [
-            wave.reshape(-1, points) for wave in _octaves(waves[: 4 if count > 4 else 8, :-2])
-        ]
-    ends = [0, *accumulate(map(len, families))]
-    return Features(white, np.concatenate(families, dtype=np.float32), ends)
+        return _gathered(white, [_squares(white)], [(rankings, 8 if points < 1_000 else 16)])
+
+    axes, deviations = whitening(scores)
+    mixing = np.concatenate([axes.T / deviations @ axes, axes[-1:] / deviations[-1]])
+    mixed = mixing.astype(np.float32) @ scores.astype(np.float32)
+    white, widest, squares = mixed[:-1], mixed[-1:], _squares(mixed)
+    # Normal scores would hide that a row's columns are large together.
+    rows = _by_quartiles(columns, rankings) if heavy else white
+    radius = (rows * rows).sum(axis=0)
+    damping = 1.5 * count / (radius + count / 2)
+    size, log_size = standardised(np.array([squares[:-1].sum(axis=0), np.log(damping)]))[:, None]
+    first, second = _pairs(count)
+    families = [size, log_size, squares[:-1], white[first] * white[second], widest, squares[-1:]]
+    families += [rows * damping, rows * np.sqrt(damping)]
+    waves = [(rankings, 4 if count > 4 else 8), ([ranking(widest[0])], 8), ([ranking(radius)], 8)]
+    return _gathered(white, families, waves)
+
+
+def _gathered(
+    white: Floats, families: list[Floats], waves: list[tuple[list[Ranking], int]]
+) -> Features:
+    """The families, and for each set of axes so many cosines of each one's quantiles."""
+    sizes = [len(family) for family in families]
+    start, points = sum(sizes), white.shape[1]
+    sizes += [len(axes) * width for axes, count in waves for width in _OCTAVES[count]]
+    candidates = np.empty((sum(sizes), points), np.float32)
+    np.concatenate(families, out=candidates[:start])
+    for axes, count in waves:
+        angles = np.array([axis.halves for axis in axes], np.float32)
+        angles *= np.pi / (2 * points)
+        end = start + count * len(axes)
+        _fill_waves(np.cos(angles, out=angles).ravel(), candidates[start:end].reshape(count, -1))
+        start = end
+    return Features(white, candidates, [0, *accumulate(sizes)])
 
 
 @cache
@@ -53,11 +69,11 @@ def _pairs(count: int) -> tuple[Floats, ...]:
 
 def _by_quartiles(columns: Floats, rankings: list[Ranking]) -> Floats:
     """Less the median, and in the unit that would give a normal column variance 1."""
-    places = [columns.shape[1] * quarter // 4 for quarter in (1, 2, 3)]
-    orders = np.array([ranked.order[places] for ranked in rankings])
-    low, middle, high = np.take_along_axis(columns, orders, axis=1).T[..., None] * 0.5
+    quarter = columns.shape[1] // 4
+    places = [ranked.order[quarter::quarter][:3] for ranked in rankings]
+    low, middle, high = columns[np.arange(len(columns))[:, None], places].T[..., None] * 0.5
     with np.errstate(over="ignore"):
-        scaled = (columns * 0.5 - middle) / np.where(high > low, high - low, np.inf) * 1.349
+        scaled = (columns * 0.5 - middle) / np.where(high > low, (high - low) / 1.349, np.inf)
     return scaled.clip(-1e6, 1e6).astype(np.float32)
 
 
@@ -65,15 +81,16 @@ def _squares(white: Floats) -> Floats:
     return (white * white - 1) * 0.5**0.5
 
 
-def _waves(halves: list[Floats], count: int) -> Floats:
-    """Cosines of each axis's quantiles: (frequencies, axes, points)."""
-    angles = np.array(halves, np.float32) * (np.pi / (2 * len(halves[0])))
-    waves = np.arange(1, count + 1, dtype=np.float32)[:, None, None] * angles
-    np.cos(waves, out=waves)
-    waves *= 2**0.5
-    return waves
+def _fill_waves_loop(cosines: Any, waves: Any) -> None:
+    """√2 cos(kθ) for k = 1, 2, …, by Chebyshev's recurrence."""
+    root, two = np.float32(math.sqrt(2)), np.float32(2)
+    for i in range(len(cosines)):
+        waves[0, i] = root * cosines[i]
+        waves[1, i] = two * cosines[i] * waves[0, i] - root
+    for k in range(2, len(waves)):
+        wave, last, before = waves[k], waves[k - 1], waves[k - 2]
+        for i in range(len(cosines)):
+            wave[i] = two * cosines[i] * last[i] - before[i]
 
 
-def _octaves(waves: Floats) -> list[Floats]:
-    """A family for each doubling of the frequency."""
-    return [waves[:2], *(waves[start : 2 * start] for start in (2, 4, 8) if start < len(waves))]
+_fill_waves = jit(_fill_waves_loop, "void(f4[::1], f4[:, ::1])")

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from kullback.arrays.conversion import to_numpy
 from kullback.engines.portable import frameworks
 
+_KINDS = {"f": "numbers", "M": "dates", "m": "durations"} | dict.fromkeys("biu", "whole numbers")
+
 
 class Table(NamedTuple):
     """The rows of one or more samples, end to end."""
@@ -127,10 +129,9 @@ def _joined(parts: dict[str, NDArray[Any]]) -> tuple[NDArray[Any], bool]:
 
 
 def _kind(array: NDArray[Any]) -> str:
-    if array.dtype.name == "bfloat16":
+    if array.dtype.type.__name__ == "bfloat16":
         return "numbers"
-    names = {"f": "numbers", "M": "dates", "m": "durations"} | dict.fromkeys("biu", "whole numbers")
-    return names.get(array.dtype.kind, "categories")
+    return _KINDS.get(array.dtype.kind, "categories")
 
 
 def _natural(name: str, part: NDArray[Any]) -> NDArray[Any]:

@@ -79,7 +79,7 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     guide, weights = ratios.guide, pool.weights
     table, size = terms.pooled_terms(measure, guide.share), guide.size
     offset = math.log(guide.share / (1 - guide.share))
-    own, slopes = np.empty((2, len(weights)))
+    own, slopes = np.empty((2, len(weights)), np.float32)
 
     def average(logits: Floats, variances: Floats) -> tuple[float, float, float]:
         limits = supported(np.sort(logits), size / len(weights))
@@ -97,11 +97,11 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     missed = max(max(curvature * ratios.missed, 1.5 * gain) / seen - gain, 0.0)
     variance += (gain / 10) ** 2
     noise = curvature * ratios.missed_error
-    beyond = _overhanging(ratios, measure, table)
-    missed += max(1.5 * beyond - guessed, 0.0)
+    edges, beyond = _overhanging(ratios, measure, table, own)
+    missed += max(edges + 1.5 * beyond - guessed, 0.0)
     doubtful = (
         (guessed > 0.35 * total + noise / 2 and not math.isfinite(terms.ceiling(measure)))
-        or beyond > guessed + 0.2 * total + noise / 4
+        or beyond > guessed + 0.3 * total + noise / 4
         or (gain > 0.1 * total and seen < 0.85)
     )
     bound = 0.0
@@ -111,27 +111,34 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     return _Reading(total, variance, guessed, missed, (noise / seen) ** 2, bound, doubtful)
 
 
-def _overhanging(ratios: Ratios, measure: Measure, table: Floats) -> float:
-    """What the points beyond the other sample's range may add, where the term has no limit."""
-    share, total = ratios.guide.share, 0.0
-    edges = ((measure.p_zero, 1 - share, -1), (measure.q_zero, share, 1))
-    for nats, (edge, weight, side) in zip(ratios.overhangs.tolist(), edges, strict=True):
-        if nats and not math.isfinite(edge.limit):
-            far = math.log(ratios.guide.size)
-            before, after = np.interp([side * far, side * (far + 1)], terms.LOG_RATIOS, table)
-            total += nats * weight * (after - before)
-    return total
+def _overhanging(ratios: Ratios, measure: Measure, table: Floats, own: Floats) -> list[float]:
+    """What points beyond the other sample's range may add, where terms have a limit and not."""
+    guide, beyond, added = ratios.guide, ratios.overhangs.nonzero()[0], [0.0, 0.0]
+    for label, edge in enumerate((measure.p_zero, measure.q_zero)):
+        points = beyond[guide.labels[beyond] == label]
+        if not len(points):
+            continue
+        shares, side = guide.weights[points] / guide.size, 2 * label - 1
+        if math.isfinite(edge.limit):
+            added[0] += abs(float(shares @ (table[-label] - own[points])))
+        else:
+            far = side * math.log(guide.size)
+            before, after = np.interp([far, far + side], terms.LOG_RATIOS, table)
+            added[1] += float(shares @ ratios.overhangs[points]) * (after - before)
+    return added
 
 
 def _variance(ratios: Ratios, own: Floats, slopes: Floats) -> float:
     """Of the weighted sum of terms, from each point's influence on it."""
     guide = ratios.guide
-    direction = guide.covariance @ (guide.design @ (slopes * guide.weights))
-    influence = own * guide.weights + direction @ guide.design * guide.residuals
+    direction = guide.root @ (guide.design @ (slopes * guide.weights) @ guide.root)
+    influence = own * guide.weights + direction.astype(np.float32) @ guide.design * guide.residuals
     # The samples' sizes are fixed, so each one's mean influence does not vary.
-    first = guide.labels * guide.weights
-    for weights in (first, guide.weights - first):
-        influence -= weights * (influence @ (weights > 0) / weights.sum())
+    first = float(influence @ guide.labels)
+    second = (float(influence.sum()) - first) / (1 - guide.share)
+    influence -= (
+        guide.weights * (guide.labels * (first / guide.share - second) + second) / guide.size
+    )
     variance = float(influence @ influence + direction**2 @ guide.precisions)
     if not ratios.corrected:
         return variance
@@ -184,5 +191,5 @@ def _average_loop(
 
 _average = jit(
     _average_loop,
-    "UniTuple(f8, 3)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f8, f8, f8[::1], f8[::1])",
+    "UniTuple(f8, 3)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f8, f8, f4[::1], f4[::1])",
 )

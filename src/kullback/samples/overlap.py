@@ -15,15 +15,13 @@ _TAIL = 8  # outermost points, which tell how fast a sample thins out
 
 
 def overhangs(pool: Pool, rankings: list[Ranking]) -> Floats:
-    """For the second sample and the first, how far it reaches past the other, in nats a point.
+    """How many nats the other sample's density falls from its last point to each one beyond it.
 
-    The other's density is taken to go on falling as fast as it does among its outermost points.
+    It is taken to go on falling as fast as it does among its outermost points.
     """
-    nats, sizes = np.zeros(2), pool.sizes()
+    nats, share = np.zeros(len(pool.labels), np.float32), pool.sizes()[0] / len(pool.labels)
     for column, ranked in zip(pool.columns, rankings, strict=True):
-        _overhang(
-            column, ranked.order, pool.labels, sizes[0] / sum(sizes), 0.004 / len(rankings), nats
-        )
+        _overhang(column, ranked.order, pool.labels, share, 0.004 / len(rankings), nats)
     return nats
 
 
@@ -34,23 +32,18 @@ def _overhang_loop(
         label, edge = labels[order[outermost]], outermost
         while labels[order[edge]] == label:
             edge += inwards
-        own_share = share if label else 1 - share
-        if own_share ** abs(edge - outermost) > chance:
+        if abs(edge - outermost) * math.log(share if label else 1 - share) > math.log(chance):
             continue
-        reach = spacing = 0.0
-        for place in range(outermost, edge, inwards):
-            reach += abs(column[order[place]] - column[order[edge]])
-        found, place, last = 0, edge, edge
+        found, place, last, spacing = 0, edge, edge, 1e-300
         while found < _TAIL and 0 <= place + inwards < len(order):
             place += inwards
             if labels[order[place]] != label:
                 found += 1
                 spacing += found * abs(column[order[place]] - column[order[last]]) / _TAIL
                 last = place
-        if reach > 0:
-            nats[int(label)] += min(reach / spacing, 100.0 * abs(edge - outermost)) / (
-                own_share * len(order)
-            )
+        for place in range(outermost, edge, inwards):
+            point = order[place]
+            nats[point] += min(100.0, abs(column[point] - column[order[edge]]) / spacing)
 
 
 def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
@@ -68,5 +61,5 @@ def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
     return lowest, highest
 
 
-_overhang = jit(_overhang_loop, "void(f8[:], i8[::1], f4[::1], f8, f8, f8[::1])")
+_overhang = jit(_overhang_loop, "void(f8[:], i8[::1], f4[::1], f8, f8, f4[::1])")
 supported = jit(_supported_loop, "UniTuple(f8, 2)(f4[::1], f8)")

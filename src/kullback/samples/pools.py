@@ -53,11 +53,11 @@ def pool_of(table: Table, codes: Codes | None, copied: NDArray[np.bool_] | None,
     labels = np.zeros(rows, np.float32)
     labels[: table.sizes[0]] = 1
     pool = Pool(numeric_columns(table), labels, np.ones(rows, np.float32))
-    if codes is None or copied is None:
+    if codes is None:
         return pool
-    kept = ~copied[codes]
-    if copied.any():
-        firsts = np.unique(codes, return_index=True)[1][copied[np.unique(codes)]]
+    kept = np.ones(rows, bool)
+    if copied is not None:
+        kept, firsts = ~copied[codes], np.unique(codes, return_index=True)[1][copied]
         pool.weights[:] = kept
         pool.weights[firsts], kept[firsts] = np.bincount(codes)[copied], True
         for own in np.split(pool.weights, table.sizes[:1]):

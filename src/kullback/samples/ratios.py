@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kullback.samples.cells import Neighbours
-from kullback.samples.coordinates import ranking
+from kullback.samples.coordinates import ranking, standardised
 from kullback.samples.features import features
 from kullback.samples.logistic import EVIDENCE, Odds
 from kullback.samples.overlap import overhangs
@@ -43,9 +43,8 @@ def log_odds(pool: Pool) -> Ratios:
     guide = Odds(white, pool.labels, pool.weights)
     guide.consider(candidates, ends)
     variances = guide.variances()
-    # Bends of logits that are mostly noise would fit that noise a second time.
-    if len(white) > 1 and guide.logits.var() > 10 * variances.mean():
-        variances = guide.variances() if guide.consider(_bends(guide.logits), [0, 3]) else variances
+    if len(white) > 1 and _is_steady(guide, variances) and guide.consider(_bends(guide), [0, 3]):
+        variances = guide.variances()
 
     neighbours = Neighbours(white, rankings[0].order if len(white) == 1 else None)
     residuals, information = neighbours.sums(guide.residuals), neighbours.sums(guide.information)
@@ -58,10 +57,15 @@ def log_odds(pool: Pool) -> Ratios:
     return _corrected(ratios, residuals, information) if missed > EVIDENCE * error else ratios
 
 
-def _bends(logits: Floats) -> Floats:
+def _is_steady(guide: Odds, variances: Floats) -> bool:
+    """Whether the logits owe so little to their own labels that they may serve as features."""
+    freedom, centred = float(guide.information @ variances), guide.logits - guide.logits.mean()
+    return (freedom + 3) ** 2 < float(guide.information @ (centred * centred))
+
+
+def _bends(guide: Odds) -> Floats:
     """Features that let the guide's own logits bend, in the middle and in each tail."""
-    scores = logits - logits.sum() / len(logits)
-    scores /= math.sqrt(scores @ scores / len(scores)) + 1e-6
+    scores = standardised(guide.logits[None])[0]
     return np.maximum(np.array([scores - 1, scores, -1 - scores]), 0)
 
 

@@ -38,7 +38,7 @@ def unit_terms(measure: Measure, log_ratios: Floats) -> Floats:
     xp = ArrayNamespace([log_ratios])
     with np.errstate(all="ignore"):
         terms = measure.term(xp, unit_pair(xp, log_ratios), *measure.parameters)
-    return np.fmin(terms, 1e100)  # a steep one overflows
+    return np.fmin(terms, 1e15)  # so that the square of a steep one fits in float32
 
 
 @lru_cache(maxsize=64)

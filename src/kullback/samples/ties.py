@@ -47,8 +47,8 @@ def is_discrete(table: Table, counts: Codes) -> bool:
     return bool(lone <= (0.8 if len(table.columns) == 1 else 0.3))
 
 
-def copied(first: Codes, second: Codes) -> NDArray[np.bool_]:
-    """The classes that are copies of one observation, as resampling or a Markov chain makes.
+def copied(first: Codes, second: Codes) -> NDArray[np.bool_] | None:
+    """The classes that are copies of one observation, as resampling makes, if there are any.
 
     Rounding makes ties across the samples about as often as within them, and copying never does.
     """
@@ -56,7 +56,7 @@ def copied(first: Codes, second: Codes) -> NDArray[np.bool_]:
     across = np.count_nonzero(first * second)
     distinct = [np.count_nonzero(counts) for counts in (first, second)]
     if np.count_nonzero(within) < 10 * across + 3 or min(distinct) < 20:
-        return np.zeros(len(first), bool)
+        return None
     return within & ~point_masses(first) & ~point_masses(second)
 
 
@@ -72,7 +72,7 @@ def is_rounded(values: NDArray[Any]) -> bool:
 
 
 def originals(columns: NDArray[Any]) -> Codes:
-    """One sample's rows, less copies: equal rows that neither rounding nor a point mass explains."""
+    """One sample's rows, less those repeats that neither rounding nor a point mass explains."""
     codes = every_code(columns)
     counts = np.bincount(codes)
     if counts.max() == 1 or all(is_rounded(np.unique(column)) for column in columns):

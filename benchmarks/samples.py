@@ -1,0 +1,122 @@
+"""Bias, error and coverage of estimates from samples, on known answers and beside the peers.
+
+`divergence` 1.8 needs Python 3.12: pip install . divergence infomeasure
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+import kullback as kb
+from benchmarks.samples_cases import CASES, SIZES, truths
+from benchmarks.samples_peers import answers, peers
+from benchmarks.timing import print_table
+
+REPEATS = {200: 200, 2_000: 100, 20_000: 40}
+
+
+class Score(NamedTuple):
+    name: str
+    size: int
+    truth: float
+    bias: float
+    error: float  # the root of the mean square
+    covered: np.ndarray
+    promised: np.ndarray  # which results are of the kind "interval"
+    peers: dict  # each one's bias and error
+
+    @property
+    def better_peer(self):
+        return min(self.peers, key=lambda peer: self.peers[peer][1])
+
+
+def score(name, size, quantity):
+    case, truth = CASES[name], truths(name)[quantity]
+    draws = (case.draw(size, repeat) for repeat in range(REPEATS[size]))
+    results = [
+        kb.samples.entropy(x) if quantity == "entropy" else kb.estimate(x, y, quantity)
+        for x, y in draws
+    ]
+    theirs = {peer: answers(name, size, quantity, peer) for peer in peers(quantity, case.columns)}
+    return Score(
+        name,
+        size,
+        truth,
+        *_bias_and_error([result.value for result in results], truth),
+        np.array([result.low <= truth <= result.high for result in results]),
+        np.array([result.kind == "interval" for result in results]),
+        # A peer that refuses some samples is judged on the others, if they are most.
+        {
+            peer: _bias_and_error(values[np.isfinite(values)], truth)
+            for peer, values in theirs.items()
+            if np.isfinite(values).mean() > 0.5
+        },
+    )
+
+
+def _bias_and_error(values, truth):
+    errors = np.asarray(values) - truth
+    return float(errors.mean()), float(np.sqrt(np.mean(errors**2)))
+
+
+def _percent(flags):
+    return f"{np.mean(flags):.1%}".replace(".0%", "%") if len(flags) else "–"
+
+
+def _summary(label, scores):
+    ratios = [x.error / x.peers[x.better_peer][1] for x in scores if x.peers]
+    covered = np.concatenate([x.covered for x in scores])
+    promised = np.concatenate([x.promised for x in scores])
+    short = sum(x.promised.sum() >= 20 and x.covered[x.promised].mean() < 0.9 for x in scores)
+    return (
+        label,
+        float(stats.gmean(ratios)) if ratios else "no peer",
+        _percent(covered[promised]),
+        f"{short} of {len(scores)}",
+        _percent(~promised),
+        _percent(covered[~promised]),
+    )
+
+
+def _detail(x):
+    def best(package):
+        own = [pair for peer, pair in x.peers.items() if peer.startswith(package)]
+        return "{:+.3f}, {:.3f}".format(*min(own, key=lambda pair: pair[1])) if own else "refuses"
+
+    return (
+        x.name + " †" * CASES[x.name].held_out,
+        f"{x.size:,}",
+        f"{x.truth:.3f}",
+        f"{x.bias:+.3f}, {x.error:.3f}",
+        best("divergence"),
+        best("infomeasure"),
+        _percent(x.covered[x.promised]),
+        _percent(~x.promised),
+    )
+
+
+def groups(rows):
+    """Labelled selections of rows that name their case."""
+    yield "all", rows
+    yield "tuned on", [x for x in rows if not CASES[x.name].held_out]
+    yield "held out", [x for x in rows if CASES[x.name].held_out]
+    for columns in (0, 1, 4, 16):
+        label = f"{columns}-D" if columns else "counts"
+        yield label, [x for x in rows if CASES[x.name].columns == columns]
+    for size in sorted({x.size for x in rows}):
+        yield f"{size:,} a side", [x for x in rows if x.size == size]
+
+
+def main():
+    for quantity, sizes in (("kl", SIZES), ("js", SIZES), ("entropy", SIZES[:2])):
+        scores = [score(name, size, quantity) for name in CASES for size in sizes]
+        header = "Cases", "Error ÷ better peer's", "Intervals that cover", "Cases under 90%"
+        rows = (_summary(*group) for group in groups(scores))
+        print_table(quantity, (*header, "Other kinds", "Those that cover"), rows)
+        header = "Case", "Rows", "Truth", "kullback", "divergence", "infomeasure"
+        print_table(f"{quantity} by case", (*header, "Cover", "Other kinds"), map(_detail, scores))
+
+
+if __name__ == "__main__":
+    main()

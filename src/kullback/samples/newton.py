@@ -1,0 +1,157 @@
+"""The compiled loop of a logistic regression that learns its priors' variances as it goes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from kullback.engines.cpu.kernels import jit
+
+_CHUNK = 1024  # points whose features stay in the cache
+_WIDEST_PRIOR = 400.0  # a variance; it keeps the fit finite where the samples do not overlap
+_helper = register_jitable(error_model="numpy")
+
+
+@register_jitable(fastmath={"reassoc", "contract"})
+def _dot(a: Any, j: int, a_start: int, b: Any, k: int, b_start: int, count: int) -> Any:
+    """Of stretches of two rows. Unsigned places spare the checks that would stop vector code."""
+    total = a.dtype.type(0)
+    for i in range(np.uint64(count)):
+        total += a[j, np.uint64(a_start) + i] * b[k, np.uint64(b_start) + i]
+    return total
+
+
+@_helper
+def _exp(x: Any) -> Any:
+    """Within 1e-5 for |x| ≤ 16, where it stops. Numba's own is not vectorised."""
+    f = np.float32
+    t = min(max(x, f(-16)), f(16)) * f(1 / 32)
+    y = f(1) + t * (
+        f(1) + t * (f(1 / 2) + t * (f(1 / 6) + t * (f(1 / 24) + t * (f(1 / 120) + t * f(1 / 720)))))
+    )
+    for _ in range(5):
+        y *= y
+    return y
+
+
+@_helper
+def _predict(design: Any, given: Any, coefficients: Any, attenuation: float, fitted: Any) -> None:
+    one, scale = np.float32(1), np.float32(attenuation)
+    for i in range(design.shape[1]):
+        fitted[0, i] = given[2, i]
+    for j in range(len(design)):
+        coefficient = np.float32(coefficients[j])
+        for i in range(design.shape[1]):
+            fitted[0, i] += coefficient * design[j, i]
+    for i in range(design.shape[1]):
+        against = _exp(-scale * fitted[0, i])
+        chance = one / (one + against)
+        fitted[1, i] = given[1, i] * (given[0, i] - chance)
+        fitted[2, i] = given[1, i] * scale * chance * chance * against
+
+
+@_helper
+def _moments(design: Any, fitted: Any, score: Any, curvature: Any, weighted: Any) -> None:
+    for start in range(0, design.shape[1], _CHUNK):
+        count = min(_CHUNK, design.shape[1] - start)
+        for j in range(len(design)):
+            for i in range(np.uint64(count)):
+                place = np.uint64(start) + i
+                weighted[0, i] = design[j, place] * fitted[2, place]
+            score[j] = (score[j] if start else 0.0) + _dot(
+                design, j, start, fitted, 1, start, count
+            )
+            for k in range(j + 1):
+                part = _dot(weighted, 0, 0, design, k, start, count)
+                curvature[j, k] = curvature[k, j] = (curvature[j, k] if start else 0.0) + part
+
+
+@_helper
+def _factor(curvature: Any, precisions: Any, root: Any) -> None:
+    """An upper triangle R with R Rᵀ the posterior covariance. Cholesky's factor goes below it."""
+    for j in range(len(root)):
+        for k in range(j):
+            root[j, k] = (curvature[j, k] - _dot(root, j, 0, root, k, 0, k)) * root[k, k]
+        # The margin exceeds what float32's rounding can take from an eigenvalue.
+        pivot = curvature[j, j] * (1 + 1e-5) + precisions[j] - _dot(root, j, 0, root, j, 0, j)
+        root[j, j] = 1 / math.sqrt(max(pivot, precisions[j]))
+        for k in range(j):
+            root[k, j] = -_dot(root, j, k, root, k, k, j - k) * root[j, j]
+
+
+@_helper
+def _solve(root: Any, target: Any, solution: Any) -> None:
+    for j in range(len(root)):
+        solution[j] = 0.0
+    for k in range(len(root)):
+        along = 0.0
+        for j in range(k + 1):
+            along += root[j, k] * target[j]
+        for j in range(k + 1):
+            solution[j] += root[j, k] * along
+
+
+@_helper
+def _learn_priors(root: Any, best: Any, ends: Any, precisions: Any) -> tuple[float, float]:
+    """Update `precisions`. Returns how far the shrinkage moved, and the degrees of freedom."""
+    change, freedom = 0.0, 1.0
+    for family in range(len(ends) - 1):
+        start, end = ends[family], ends[family + 1]
+        kept = square = 0.0
+        for j in range(start, end):
+            square += best[j] * best[j] / (end - start)
+            kept += (1 - _dot(root, j, j, root, j, j, len(root) - j) * precisions[j]) / (
+                end - start
+            )
+        kept, variance = min(max(kept, 1e-3), 1 - 1e-9), 1 / precisions[start]
+        noise = variance * (1 - kept) / kept
+        likeliest = min(max(square / (kept * kept) - noise, noise / 20), _WIDEST_PRIOR)
+        for j in range(start, end):
+            precisions[j] = 1 / min(likeliest, 4 * variance + noise)
+        change += abs(likeliest / (likeliest + noise) - kept) * math.sqrt(end - start)
+        freedom += kept * (end - start)
+    return change, freedom
+
+
+def _settle_loop(
+    design: Any, given: Any, ends: Any, attenuation: float, model: Any, root: Any, fitted: Any
+) -> float:
+    """Newton's method, from and to `model`'s coefficients and precisions.
+
+    `given` holds the points' labels, weights and offsets. `fitted` gets their logits, residuals
+    and information, and `root` a factor of the covariance. Returns the new `attenuation`.
+    """
+    size, coefficients, precisions = len(design), model[0], model[1]
+    curvature, weighted = np.empty((size, size)), np.empty((1, _CHUNK), np.float32)
+    target, best = np.empty(size), np.empty(size)
+    _predict(design, given, coefficients, attenuation, fitted)
+    for _ in range(40):
+        _moments(design, fitted, target, curvature, weighted)
+        for j in range(size):
+            target[j] += _dot(curvature, j, 0, model, 0, 0, size)
+        _factor(curvature, precisions, root)
+        _solve(root, target, best)
+        change, freedom = _learn_priors(root, best, ends, precisions)
+        _factor(curvature, precisions, root)
+        _solve(root, target, best)
+        gain = 1e-30
+        for j in range(size):
+            for k in range(size):
+                gain += (best[j] - coefficients[j]) * curvature[j, k] * (best[k] - coefficients[k])
+        # The likelihood is near its parabola only while the logits that matter move by about 1.
+        pace = min(1.0, 1.5 * math.sqrt(curvature[0, 0] / abs(gain)))
+        for j in range(size):
+            coefficients[j] += pace * (best[j] - coefficients[j])
+        # Doubt about a logit draws its chance towards a half. Without this, a fit with many
+        # features learns too narrow a prior.
+        attenuation = 1 / math.sqrt(1 + math.pi / 8 * min(freedom / curvature[0, 0], 4.0))
+        _predict(design, given, coefficients, attenuation, fitted)
+        if gain < 1 + freedom / 20 and change < 0.4:
+            break
+    return attenuation
+
+
+settle = jit(
+    _settle_loop, "f8(f4[:, ::1], f4[:, ::1], i8[::1], f8, f8[:, ::1], f8[:, ::1], f4[:, ::1])"
+)
