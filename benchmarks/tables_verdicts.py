@@ -18,7 +18,7 @@ SIZES = (50, 200, 1500, 20_000)
 
 
 def halves(table, sizes, random):
-    """Two samples with no row in common or, where the table is too small, drawn with replacement."""
+    """Two samples with no row in common or, if the table is too small, with replacement."""
     rows = random.choice(len(table), sum(sizes), replace=sum(sizes) > len(table))
     return table.take(rows[: sizes[0]]), table.take(rows[sizes[0] :])
 
@@ -109,7 +109,7 @@ def shifts(random):
 
 
 def detection(table, rows, trials):
-    """Per kind of shift, each method's hit rate at 5% and at its threshold for just 5% false alarms."""
+    """Per kind of shift, each method's hits at p ≤ 0.05, and calibrated to 5% false alarms."""
     random = np.random.default_rng(rows)
     methods = (ours, classical)
     pairs = (halves(table, (rows, rows), random) for _ in range(5 * trials))

@@ -73,6 +73,11 @@ def test_rounding_keeps_quantiles_beside_an_outlier():
     assert np.allclose(found, np.quantile(values, levels), rtol=0, atol=0.005)
 
 
+def test_long_strings_are_hashed_in_parts_to_the_same_end():
+    strings = pa.array([f"{row} " * 20_000 for row in range(20)], pa.large_string())
+    assert hashes(strings).tolist() == [hashes(strings[row : row + 1])[0] for row in range(20)]
+
+
 @given(st.lists(st.text("ab\0é", max_size=20), min_size=2, unique=True))
 def test_a_hash_depends_on_its_string_alone(strings):
     array = pa.array(strings, pa.large_string())

@@ -121,7 +121,7 @@ def _even_bars(classes: Classes) -> list[tuple[str, Counts]]:
     width = high / _BARS_OF_NUMBERS - low / _BARS_OF_NUMBERS
     if np.all(pooled.values % 1 == 0):  # or some bars would hold more whole numbers than others
         width = np.ceil(width)
-    edges = low + width * np.arange(1, _BARS_OF_NUMBERS)
+    edges = np.cumsum([low, *[width] * (_BARS_OF_NUMBERS - 1)])[1:]
     cuts = [0, *np.searchsorted(values, edges[edges <= high]).tolist(), len(values)]
     return [
         (classes.describe(start, end - 1) if end > start else "", cells[:, start:end].sum(axis=1))

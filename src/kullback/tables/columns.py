@@ -126,7 +126,7 @@ def habits(table: TableSummary) -> set[str]:
 def spelling(
     column: ColumnSummary, wanted: str, preferences: list[set[str]], place: str
 ) -> str | None:
-    """The one that reads most values. In a tie, the first of `preferences` to take a side decides."""
+    """The one that reads most values. In a tie, the first preference that takes a side."""
     totals = _totals(column, wanted) or (_totals(column, "number") if wanted == "boolean" else {})
     if not any(totals.values()):
         return None

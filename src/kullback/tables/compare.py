@@ -24,7 +24,7 @@ _TYPES = ("number", "category", "date", "identifier", "text")
 
 
 def example_paths() -> tuple[Path, Path]:
-    """Two made-up tables of orders, a reference and a current one, in which three things changed."""
+    """Two made-up tables of a shop's orders: the reference and the current one."""
     folder = Path(__file__).parent / "example"
     return folder / "reference.csv", folder / "current.csv"
 
@@ -48,9 +48,9 @@ def compare_tables(
 ) -> TableComparison:
     """Which columns of `current` are no longer distributed as in `reference`, and why.
 
-    Each table is a path (CSV, TSV, Parquet, JSON Lines, xlsx, or a folder of them), a pandas, Polars
-    or Arrow table, or a dict of columns. A column drifts if the evidence passes `alpha`, the chance
-    of any false alarm in the whole report, and its Jensen-Shannon effect is at least `min_effect`.
+    Each table is a path (CSV, TSV, Parquet, JSON Lines, xlsx, or a folder of them), a pandas,
+    Polars or Arrow table, or a dict of columns. A column drifts if the evidence passes `alpha`, the
+    chance of any false alarm in the report, and its Jensen-Shannon effect is at least `min_effect`.
 
     `measures` adds estimates such as "psi". `by` names a column of dates or groups, for drift in
     each. `joint` also tests how pairs of columns go together. `types` overrides what is inferred.

@@ -91,8 +91,8 @@ def compare_pairs(sources: list[Source], columns: list[Counted], rule: Rule) -> 
     first, second = np.triu_indices(len(columns), 1)
     by_column = np.reshape(counts, (2, len(columns), _SLOTS, len(columns), _SLOTS))
     tables = by_column[:, first, :, second, :]  # (pair, side, class, class)
-    statistics, freedom, p_values = _misfit(tables)
-    p_values = rule.adjusted(p_values)
+    statistics, freedom, unadjusted = _misfit(tables)
+    p_values = rule.adjusted(unadjusted)
     unit = effect_per_chi_squared(columns[0].rows)
     effects = np.clip((statistics - freedom) * unit, 0, np.log(2))
     most = effects + 2 * np.sqrt(2 * freedom * unit**2 + 4 * effects * unit)
@@ -116,7 +116,8 @@ def _coding(counted: Counted, side: int) -> Coding:
     wanted = int(np.clip(counted.rows.min() ** 0.5 // 6, 2, _SLOTS - 2))
     if classes.ordered:
         starts = bin_starts(classes.cells, wanted)[1 : _SLOTS - 1]
-        marks = classes.values[starts - 1] / 2 + classes.values[starts] / 2
+        halves = np.nan_to_num(classes.values) / 2
+        marks = halves[starts - 1] + halves[starts]
     else:
         marks = classes.values[np.argsort(-classes.cells.sum(axis=0), kind="stable")[:wanted]]
     return Coding(column.names[side], column.spellings[side], classes.ordered, marks)

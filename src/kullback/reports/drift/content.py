@@ -48,9 +48,9 @@ def method(comparison: TableComparison) -> str:
     return (
         f"{current.name} ({counted(current.rows, 'row')}) against {reference.name} "
         f"({counted(reference.rows, 'row')}). The effect is the Jensen-Shannon divergence in nats, "
-        f"corrected for bias; chance alone stays under the noise floor 19 times in 20. Drift needs an "
-        f"effect of {comparison.min_effect:g} and a p-value, adjusted for all the tests, of at most "
-        f"{comparison.alpha:g}."
+        "corrected for bias; chance alone stays under the noise floor about 19 times in 20. "
+        f"Drift needs an effect of at least {comparison.min_effect:g} and a p-value, adjusted for "
+        f"all the tests, of at most {comparison.alpha:g}."
     )
 
 

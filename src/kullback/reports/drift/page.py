@@ -27,7 +27,7 @@ class Bars(NamedTuple):
     height: int
     paths: list[str]
     texts: list[Text]
-    hints: list[tuple[float, float, str]]
+    hints: list[tuple[int, int, str]]
 
 
 def to_html(comparison: TableComparison) -> str:

@@ -4,6 +4,7 @@ import csv
 import glob
 import io
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
@@ -17,7 +18,7 @@ from kullback.tables.database import connect
 from kullback.tables.reading import layout
 from kullback.tables.summaries.spellings import MISSING
 
-_BLOCK_ROWS, _BLOCK_BYTES = 1 << 18, 1 << 25
+_BLOCK_ROWS, _BLOCK_BYTES = 1 << 18, 1 << 26
 _LONGEST_LINE = 1 << 22
 _HEAD = 200  # lines in which the separator and the header are sought
 _COMPRESSED = (".gz", ".zst")
@@ -96,9 +97,13 @@ def _parquet(path: Path, reading: Reading) -> Iterator[pa.Table]:
     with path.open("rb") as stream:
         metadata = pq.read_metadata(stream)
     schema = metadata.schema.to_arrow_schema()
-    words = [each.name for each in schema if each.type in (pa.string(), pa.large_string())]
-    size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-    rows = block_rows(len(schema), size / max(metadata.num_rows, 1))
+    sizes: Counter[str] = Counter()
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
+    rows = block_rows(len(schema), sizes.total() / max(metadata.num_rows, 1))
+    texts = (each.name for each in schema if each.type in (pa.string(), pa.large_string()))
+    words = [name for name in texts if sizes[name] < 4 * metadata.num_rows]  # few, and repeated
     options = {"read_dictionary": words, "buffer_size": 1 << 16, "pre_buffer": False}
     with pq.ParquetFile(pa.OSFile(str(path)), metadata=metadata, **options) as file:
         yield schema.empty_table()
@@ -187,10 +192,11 @@ def _workbook(path: Path, reading: Reading) -> Iterator[pa.Table]:
     from python_calamine import CalamineWorkbook
 
     reading.typed = False
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+    with CalamineWorkbook.from_path(path) as book:
         if reading.sheet not in (None, *book.sheet_names):
             raise ValueError(f"it has no sheet {reading.sheet!r}, only {book.sheet_names}")
-        sheets = map(book.get_sheet_by_name, [reading.sheet] if reading.sheet else book.sheet_names)
+        offered = [reading.sheet] if reading.sheet else book.sheet_names
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in offered)
         sheet = max(sheets, key=lambda each: each.height * each.width)
         if len(book.sheet_names) > 1 and not reading.sheet:
             reading.notes.add(

@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 Bits = NDArray[np.uint64]
 
-_MOST_CELLS = 1 << 13
+_MOST_CELLS = 1 << 12
 _MOST_WHOLE_CELLS = 1 << 16  # whole numbers may be codes, which rounding would confuse
 _SKETCH = 1 << 12
 DISTINCT_ERROR = 4.5 / _SKETCH**0.5  # the most, in practice, by which `distinct` is off
@@ -38,10 +38,7 @@ class Histogram:
             order = np.argsort(values)
             values, counts = values[order], counts[order]
         known = int(np.searchsorted(values, np.nan))
-        values = values[:known]
-        values[np.searchsorted(values, 0, "left") : np.searchsorted(values, 0, "right")] = (
-            0  # not -0
-        )
+        values = values[:known] + 0.0  # a copy, with no -0
         values, counts = joined(values, None if counts is None else counts[:known])
         return Histogram(values, counts, bool(np.all(values == np.floor(values))))._capped()
 
@@ -101,7 +98,7 @@ def scrambled(bits: Bits) -> Bits:
     """A one-to-one hash: the finaliser of SplitMix64."""
     bits = (bits ^ (bits >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> 27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> 31)
+    return bits ^ (bits >> np.uint64(31))
 
 
 def align(reference: Histogram, current: Histogram) -> tuple[Floats, Counts]:
@@ -119,6 +116,8 @@ def joined(values: Floats, counts: Counts | None) -> tuple[Floats, Counts]:
     """Ascending values, with equal ones made one."""
     first = np.ones(len(values), bool)
     np.not_equal(values[1:], values[:-1], out=first[1:])
+    if first.all():
+        return values, np.ones(len(values), np.int64) if counts is None else counts
     starts = np.flatnonzero(first)
     if counts is None:
         return values[starts], np.diff(starts, append=len(values))

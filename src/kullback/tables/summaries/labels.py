@@ -24,6 +24,7 @@ from kullback.tables.summaries.histogram import (
 
 _MOST_NAMES = 256  # once strings share buckets
 _LONGEST_NAME = 80
+_BYTES_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,10 @@ def hashes(strings: pa.Array) -> Floats:
     """52 bits of each large string, as a whole number that is the same in every process."""
     _, offsets, data = strings.buffers()
     ends = np.frombuffer(offsets, np.int64)[strings.offset :][: len(strings) + 1]
-    padded = np.concatenate([np.frombuffer(data or b"", np.uint8), np.zeros(8, np.uint8)])
+    if ends[-1] - ends[0] > _BYTES_AT_ONCE and (half := len(strings) // 2):
+        return np.concatenate([hashes(strings[:half]), hashes(strings[half:])])
+    text, ends = np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0]
+    padded = np.concatenate([text, np.zeros(8, np.uint8)])
     word_at = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
     lengths = np.diff(ends)
     words = lengths // 8 + 1

@@ -118,7 +118,9 @@ SPELLINGS = {
         *("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"),
     ),
     TRUTH: Spelling(
-        "boolean", "(?i)^(true|false|yes|no)$", lambda text: matches(text, "(?i)^[ty]") * 1.0
+        "boolean",
+        "(?i)^(true|false|yes|no)$",
+        lambda text: matches(text, "(?i)^[ty]").astype(float),
     ),
 }
 RIVALS = {POINT: COMMA, COMMA: POINT, DAY_FIRST: MONTH_FIRST, MONTH_FIRST: DAY_FIRST}

@@ -25,9 +25,10 @@ from kullback.tables.summaries.spellings import (
 )
 
 _PROBE = 64  # values that decide which spellings are worth trying
+_LONGEST_VALUE = 100  # bytes of a number or a date
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _MISSING = pa.array(MISSING, pa.large_string())
-_ANY_SPELLING = r"(?i)^(\W{0,3}\d|[a-z]{3,9} \d|(true|false|yes|no|[-+]?inf(inity)?)$)"
+_ANY_SPELLING = r"(?i)^(\W{0,5}\d|[a-z]{3,9} \d|(true|false|yes|no|[-+]?inf(inity)?)$)"
 
 
 class Mergeable(Protocol):
@@ -135,17 +136,24 @@ def _read_text(array: pa.ChunkedArray) -> tuple[dict[str, Histogram], Labels]:
             with suppress(pa.ArrowInvalid):
                 return {POINT: Histogram.of(floats(array))}, NO_LABELS
     strings, counts = _distinct(array)
-    values = {}
-    if (candidates := np.flatnonzero(matches(strings, _ANY_SPELLING))).size:
-        probe = strings.take(candidates[:: len(candidates) // _PROBE + 1])
-        for name, spelling in SPELLINGS.items():
-            if name == COMMA and not matches(strings, "[.,]").any():
-                values[name] = values[POINT]
-            elif name == POINT or _suits(name, probe):
-                values[name] = spelling.read(strings)
-    words = np.isnan(values[POINT]) if values else np.ones(len(counts), bool)
-    readings = {name: Histogram.of(each, counts) for name, each in values.items()}
+    words = ~matches(strings, _ANY_SPELLING) | (floats(pc.binary_length(strings)) > _LONGEST_VALUE)
+    spelled, readings = np.flatnonzero(~words), {}
+    if len(spelled):
+        values = _read_spelled(strings.take(spelled))
+        readings = {name: Histogram.of(each, counts[spelled]) for name, each in values.items()}
+        words[spelled] = np.isnan(values[POINT])
     return readings, Labels.of(strings.filter(words), counts[words])
+
+
+def _read_spelled(strings: pa.Array) -> dict[str, Floats]:
+    probe = strings.take(np.arange(0, len(strings), len(strings) // _PROBE + 1))
+    values: dict[str, Floats] = {}
+    for name, spelling in SPELLINGS.items():
+        if name == COMMA and not matches(strings, "[.,]").any():
+            values[name] = values[POINT]
+        elif name == POINT or _suits(name, probe):
+            values[name] = spelling.read(strings)
+    return values
 
 
 def _suits(spelling: str, probe: pa.Array) -> bool:
