@@ -4,14 +4,15 @@ import ml_dtypes
 import numpy as np
 
 INF = np.inf
-CLASSES = 37  # more than two vectors, and not a whole number of them
+CLASSES = 53  # too many for the layout of short rows, and not a whole number of vectors
 
 MEASURES = [
-    *["kl", "reverse_kl", "jeffreys", "js", "js_distance", "total_variation", "squared_hellinger"],
-    *["bhattacharyya", "chi_squared", "reverse_chi_squared", "js:0.1", "js:0.999999", "js:0"],
+    *("kl", "reverse_kl", "jeffreys", "js", "js_distance", "total_variation", "squared_hellinger"),
+    *("bhattacharyya", "chi_squared", "reverse_chi_squared", "js:0.1", "js:0.999999", "js:0"),
     *(f"alpha:{a}" for a in (-2, -1e-9, 0, 1e-9, 0.3, 0.5, 1 - 1e-9, 1, 1 + 1e-9, 1.5, 20)),
     *(f"renyi:{a}" for a in (0, 1e-9, 0.3, 0.7, 1 - 1e-9, 1, 1 + 1e-9, 2, 50, 1e6, INF)),
 ]
+KINDS = ["probs", "counts", "logits"]
 DTYPES = {
     "float64": np.float64,
     "float32": np.float32,
@@ -93,6 +94,7 @@ def _logits(rng, dtype, subnormals):
         "near 1e4": (t + 1e4, t + 1e-3 * s + 1e4),
         "offset": (t, near + 100),
         "far offset": (t - 1e4, s + 1e4),
+        "far peak": (np.append(t[1:], 200), np.append(s[1:], 200.5)),
         "cold": (30 * t, 30 * s),
         "cold and close": (30 * t, 30 * near),
         "underflow in q": (_padded([0, 0], -INF), _padded([0, -120], -INF)),

@@ -7,6 +7,7 @@ from hypothesis import settings
 
 # The suite runs in several processes, and its arrays are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("JAX_ENABLE_X64", "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

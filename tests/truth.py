@@ -111,3 +111,11 @@ def relative_error(value, right, dtype):
     if right < float(limits.tiny):
         return 0.0 if value < max(float(limits.tiny), 0 if right else limits.eps**4) else np.inf
     return abs(value / right - 1)
+
+
+def assert_accurate(values, rights, names=None):
+    """Within 1e-12 of the right values in float64, and 1e-5 in float32."""
+    bound = 1e-12 if values.dtype == np.float64 else 1e-5
+    cases = zip(names or range(len(rights)), values, rights, strict=True)
+    wrong = [case for case in cases if relative_error(*case[1:], values.dtype) > bound]
+    assert not wrong, wrong[:5]

@@ -34,7 +34,7 @@ class InceptionScore:
         self._information = 0.0
 
     def update(self, outputs: Any) -> None:
-        """Add a classifier's outputs, `(samples, classes)`. A batch that is refused adds nothing."""
+        """Add a classifier's outputs, `(samples, classes)`. A refused batch adds nothing."""
         outputs = _on_host(outputs)
         self._add(outputs, np.arange(len(outputs)))
 
@@ -68,9 +68,8 @@ class InceptionScore:
         try:
             return widened(Inputs({"outputs": block}, self.kind, -1))
         except ValueError:
-            dispatch.values(
-                Inputs({"outputs": whole}, self.kind, -1), ENTROPY
-            )  # names its true row
+            # Read whole, it fails again, and the error names the true row.
+            dispatch.values(Inputs({"outputs": whole}, self.kind, -1), ENTROPY)
             raise
 
 

@@ -33,7 +33,7 @@ def arrays(
 
     definition, inputs = resolve(measure), [open_array(p), open_array(q)]
     if output:
-        if output.exists() and any(output.samefile(x.filename) for x in inputs):
+        if output.exists() and any(output.samefile(str(x.filename)) for x in inputs):
             raise ValueError(f"{output} is an input; give --output a file of its own")
         files.check_writable(output, overwrite=overwrite)
     options: dict[str, Any] = {"kind": kind, "axis": axis, "base": 2 if bits else None}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf, isfinite, isnan, nan
+from math import inf, isclose, isfinite, isnan, nan
 
 import numpy as np
 from numpy.typing import NDArray
@@ -159,8 +159,8 @@ def _tail(term: Curve, name: str, limit: float | None, tangent: float) -> tuple[
     with np.errstate(all="ignore"):
         rises = np.diff(term(np.array([100.0, 200.0, _DOUBLE_REACH]))) / 100
         growths = np.diff(np.log(term(np.array([40.0, 50.0, 60.0])))) / 10
-    is_line = isfinite(rises[1]) and np.isclose(*rises, rtol=1e-9, atol=1e-12)
-    is_power = 0.2 < growths[1] < inf and np.isclose(*growths, rtol=1e-9, atol=0)
+    is_line = isfinite(rises[1]) and isclose(*rises, rel_tol=1e-9, abs_tol=1e-12)
+    is_power = 0.2 < growths[1] < inf and isclose(*growths, rel_tol=1e-9)
     rise = float(rises[1]) if is_line and rises[1] > 1e-12 else 0.0 if is_line else nan
 
     edge = nan if limit is None else checked_number(name, limit, -inf, inf) - tangent

@@ -37,7 +37,7 @@ def _comparison(sign: str) -> Callable[..., Any]:
 
 
 class Builder(ir.IRBuilder):  # type: ignore[misc]
-    """Writes loops, and lets a formula mark values at which the loop around it may be cut in two."""
+    """Writes loops, and lets a formula mark values at which its loop may be cut in two."""
 
     stage: Callable[[Lanes], Lanes] | None = None
     compact = False  # whether the code being written seldom runs, so had best be short

@@ -1,6 +1,7 @@
 """A measure over rows: the cheapest level of care first, and the next for the rows it declines."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ from kullback.measures import Edge, Measure
 from kullback.measures.definition import Formula, Value
 
 
-class _Task(NamedTuple):
+@dataclass(frozen=True)
+class _Task:
     """A measure less its numbers, so that a whole family shares one kernel."""
 
     term: Formula

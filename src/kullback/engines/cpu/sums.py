@@ -1,7 +1,7 @@
 """The sum of a formula along rows, which are neither checked nor normalised."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,8 @@ from kullback.engines.rowwise import Rows
 from kullback.measures.definition import Formula, Value
 
 
-class _Sum(NamedTuple):
+@dataclass(frozen=True)
+class _Sum:
     formula: Formula
     parameter_count: int
 

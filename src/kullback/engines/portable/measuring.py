@@ -1,6 +1,6 @@
 """A measure over the rows of arrays, in blocks that bound the memory of its temporaries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 
 import numpy as np
@@ -19,7 +19,7 @@ _ENTRIES_IN_MEMORY, _ENTRIES_ON_DEVICE = 1 << 18, 1 << 23
 class _Arrays:
     """`Rows` whose sweeps are operations on whole arrays."""
 
-    def __init__(self, arrays: list[Array], tolerances: tuple[float, ...]) -> None:
+    def __init__(self, arrays: list[Array], tolerances: Sequence[float]) -> None:
         self.arrays, self.inputs, self.tolerances = arrays, len(arrays), tolerances
         self.xp = ArrayNamespace(arrays)
         self.single = self.xp.single

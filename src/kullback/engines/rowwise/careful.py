@@ -1,7 +1,5 @@
 """Readers that hold for any valid input, and can be differentiated."""
 
-from typing import Any
-
 from kullback.engines.rowwise.entry import Entry, unit_pair
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.sides import normalised
@@ -43,8 +41,8 @@ class LogPairs:
 
     def __init__(self, rows: Rows, kind: Kind) -> None:
         self.xp = xp = rows.xp
-        self.p: Any = normalised(rows, 0, kind)
-        self.q: Any = normalised(rows, 1, kind)
+        self.p = normalised(rows, 0, kind)
+        self.q = normalised(rows, 1, kind)
         self.valid = self.p.valid & self.q.valid
         self.shifted_log_ratio = self.p.log_ratio_to(self.q)
         # The rounding of the normalisers shows as gaps that do not sum to zero. Take it out.

@@ -14,10 +14,7 @@ from kullback.engines.rowwise.sides import power_of_two_scale
 from kullback.measures.definition import Outcome, Pair, Value, polynomial, series_near_zero
 
 _EXPM1_OVER_X = [1 / factorial(k + 1) for k in range(9)]
-_LOG_2_HIGH, _LOG_2_LOW = (
-    0.693359375,
-    -2.1219444005469058e-4,
-)  # whole multiples of the first are exact
+_LOG_2_HIGH, _LOG_2_LOW = 355 / 512, -2.1219444005469058e-4  # multiples of the first are exact
 
 
 def _zeros(rows: Rows, x: Value, y: Value, p: Value, q: Value) -> dict[str, Value]:

@@ -20,7 +20,7 @@ class Rows(Protocol):
         """For each row, the sum over its classes of each of f's results."""
 
     def max(self, f: Formula, sample: bool = False) -> tuple[Value, ...]:
-        """Likewise the maximum, undefined if one is NaN. A `sample` may be of a few classes only."""
+        """Likewise the maximum, undefined if one is NaN. A `sample` may skip most classes."""
 
     def remember(self, f: Formula, count: int) -> Formula:
         """f, whose `count` results the next sweep may keep for later ones."""

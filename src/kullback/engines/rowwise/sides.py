@@ -1,6 +1,7 @@
 """One input, normalised: the sweeps that size up a row, and each class's probability from them."""
 
 from math import inf
+from typing import Any
 
 from kullback.engines.rowwise.exact import leading_part, shifted_difference, two_difference
 from kullback.engines.rowwise.rows import Kind, Rows
@@ -111,5 +112,5 @@ class Logits:
         return lambda x, y: shifted_difference(x, y, shift, shift_error)
 
 
-def normalised(rows: Rows, index: int, kind: Kind) -> Weights | Logits:
+def normalised(rows: Rows, index: int, kind: Kind) -> Any:
     return (Logits if kind == "logits" else Weights)(rows, index, kind)

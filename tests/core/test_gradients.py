@@ -1,0 +1,125 @@
+"""Derivatives in PyTorch and JAX, and their compilers."""
+
+from functools import partial
+from math import inf
+
+import jax
+import jax.numpy as jnp
+import mpmath
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+import kullback as kb
+from tests import truth
+from tests.cases import KINDS, MEASURES, hard_pairs
+
+P, Q = np.random.default_rng(0).dirichlet(np.ones(5), (2, 3))
+
+
+def tensors(*arrays):
+    return [torch.tensor(x, requires_grad=True) for x in arrays]
+
+
+def right_gradients(measure, p, q, kind):
+    """Central differences with 60 digits."""
+    name, _, parameter = measure.partition(":")
+    parameters = [float(parameter)] if parameter else []
+
+    def value(numbers):
+        weights = [mpmath.exp(x) for x in numbers] if kind == "logits" else numbers
+        sides = weights[: len(p)], weights[len(p) :]
+        return truth.DEFINITIONS[name](*([x / sum(w) for x in w] for w in sides), *parameters)
+
+    with mpmath.workdps(60):
+        point, step = np.array([mpmath.mpf(x) for x in (*p, *q)]), mpmath.mpf("1e-20")
+        moves = np.eye(len(point)) * step
+        slopes = [(value(point + move) - value(point - move)) / (2 * step) for move in moves]
+    return np.array(slopes, float).reshape(2, -1)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_against_mpmath(measure, kind):
+    for q in (Q[0], P[0] + 1e-7 * (Q[0] - P[0])):
+        p, q = {"probs": (P[0], q), "counts": (7 * P[0], 3 * q), "logits": np.log([P[0], q])}[kind]
+        inputs, right = tensors(p, q), right_gradients(measure, p, q, kind)
+        gradients = torch.autograd.grad(kb.divergence(*inputs, measure, kind=kind), inputs)
+        assert_allclose(np.array(gradients), right, atol=1e-8 * abs(right).max() + 1e-30)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_value_in_range_never_has_a_nan_gradient(measure, kind):
+    for dtype in (np.float64, np.float32):
+        names, *pair = hard_pairs(kind, dtype, subnormals=False)
+        inputs = tensors(*pair)
+        values = kb.divergence(*inputs, measure, kind=kind)
+        in_range = values < np.finfo(dtype).max ** 0.5
+        for gradient in torch.autograd.grad(values[in_range].sum(), inputs):
+            assert [names[row] for row in gradient.isnan().any(1).nonzero()] == []
+
+
+@pytest.mark.parametrize("measure", ["kl", "js", "renyi:2", "squared_hellinger"])
+def test_second_derivatives_and_forward_mode(measure):
+    function = partial(kb.divergence, measure=measure, kind="logits")
+    for inputs in (tensors(P, Q), tensors(P, P)):
+        assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, fast_mode=True)
+        assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda p, q: kb.entropy(p, kind="counts") + kb.entropy(q, order=2, kind="logits"),
+        partial(kb.cross_entropy, kind="counts"),
+        partial(kb.contributions, kind="logits"),
+        partial(kb.pairwise, measure="js", kind="counts"),
+        lambda p, q: kb.js_many([p, q, p * q], kind="counts"),
+        lambda p, q: kb.mutual_information(p + q, kind="counts") + kb.surprisal(p),
+    ],
+)
+def test_the_other_functions(function):
+    assert torch.autograd.gradcheck(function, tensors(P, Q), fast_mode=True)
+
+
+def test_a_shared_zero_has_no_gradient():
+    p, q = tensors([0.25, 0.75, 0], [0.5, 0.5, 0])
+    assert all(x.isfinite().all() for x in torch.autograd.grad(kb.kl(p, q), (p, q)))
+
+
+def test_jax_agrees_with_pytorch():
+    t, s = np.log(P), np.log(Q)
+    t[:, 0] = s[:, 0] = -inf
+    inputs = tensors(t, s)
+    function = partial(kb.js, kind="logits")
+    expected = torch.autograd.grad(function(*inputs).sum(), inputs)
+    gradients = jax.jit(jax.vmap(jax.grad(function, (0, 1))))(t, s)
+    assert_allclose(np.array(gradients), np.array(expected), atol=1e-15)
+
+
+def test_under_a_tracer_a_bad_row_is_nan():
+    p = np.array([[0.5, 0.5], [0.5, 0.6]])
+    assert jnp.isnan(jax.jit(kb.entropy)(p)).tolist() == [False, True]
+    assert torch.vmap(kb.entropy)(torch.tensor(p)).isnan().tolist() == [False, True]
+
+
+def test_pairwise_under_jit():
+    assert_allclose(jax.jit(kb.pairwise)(P, Q), kb.pairwise(P, Q), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda t, s: kb.kl(t, s, kind="logits"),
+        lambda p, q: kb.js(p, q, weight=0.3, base=2) + kb.entropy(p),
+        lambda p, q: kb.divergence(p, q, "renyi:2", kind="counts"),
+    ],
+)
+def test_torch_compile_takes_the_whole_graph(function):
+    inputs = tensors(P, Q)
+    compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
+    results = [run(*inputs) for run in (compiled, function)]
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(x.sum(), inputs) for x in results))
