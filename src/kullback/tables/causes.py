@@ -119,8 +119,9 @@ def _even_bars(classes: Classes) -> list[tuple[str, Counts]]:
             min(high, upper + 1.5 * (upper - lower)),
         )
     width = high / _BARS_OF_NUMBERS - low / _BARS_OF_NUMBERS
-    if np.all(pooled.values % 1 == 0):  # or some bars would hold more whole numbers than others
-        width = np.ceil(width)
+    step = np.diff(pooled.values / 2).min() * 2
+    if width / 20 < step < np.inf:  # or some bars would hold more days or whole numbers than others
+        low, width = low - step / 2, np.ceil(width / step) * step
     edges = np.cumsum([low, *[width] * (_BARS_OF_NUMBERS - 1)])[1:]
     cuts = [0, *np.searchsorted(values, edges[edges <= high]).tolist(), len(values)]
     return [
