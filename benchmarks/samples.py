@@ -10,7 +10,7 @@ from scipy import stats
 
 import kullback as kb
 from benchmarks.samples_cases import CASES, SIZES, truths
-from benchmarks.samples_peers import answers, peers
+from benchmarks.samples_peers import bias_and_error, peer_errors
 from benchmarks.timing import print_table
 
 REPEATS = {200: 200, 2_000: 100, 20_000: 40}
@@ -26,10 +26,6 @@ class Score(NamedTuple):
     promised: np.ndarray  # which results are of the kind "interval"
     peers: dict  # each one's bias and error
 
-    @property
-    def better_peer(self):
-        return min(self.peers, key=lambda peer: self.peers[peer][1])
-
 
 def score(name, size, quantity):
     case, truth = CASES[name], truths(name)[quantity]
@@ -38,26 +34,15 @@ def score(name, size, quantity):
         kb.samples.entropy(x) if quantity == "entropy" else kb.estimate(x, y, quantity)
         for x, y in draws
     ]
-    theirs = {peer: answers(name, size, quantity, peer) for peer in peers(quantity, case.columns)}
     return Score(
         name,
         size,
         truth,
-        *_bias_and_error([result.value for result in results], truth),
+        *bias_and_error([result.value for result in results], truth),
         np.array([result.low <= truth <= result.high for result in results]),
         np.array([result.kind == "interval" for result in results]),
-        # A peer that refuses some samples is judged on the others, if they are most.
-        {
-            peer: _bias_and_error(values[np.isfinite(values)], truth)
-            for peer, values in theirs.items()
-            if np.isfinite(values).mean() > 0.5
-        },
+        peer_errors(name, size, quantity),
     )
-
-
-def _bias_and_error(values, truth):
-    errors = np.asarray(values) - truth
-    return float(errors.mean()), float(np.sqrt(np.mean(errors**2)))
 
 
 def _percent(flags):
@@ -65,7 +50,7 @@ def _percent(flags):
 
 
 def _summary(label, scores):
-    ratios = [x.error / x.peers[x.better_peer][1] for x in scores if x.peers]
+    ratios = [x.error / min(error for _, error in x.peers.values()) for x in scores if x.peers]
     covered = np.concatenate([x.covered for x in scores])
     promised = np.concatenate([x.promised for x in scores])
     short = sum(x.promised.sum() >= 20 and x.covered[x.promised].mean() < 0.9 for x in scores)

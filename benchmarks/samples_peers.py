@@ -1,17 +1,17 @@
 """The peers' estimators, by what they estimate and the data they take."""
 
 import warnings
-from functools import partial
+from functools import cache, partial
 
+import divergence
+import infomeasure
 import numpy as np
 
-from benchmarks.samples_cases import CASES
+from benchmarks.samples_cases import CASES, truths
 
 
 def peers(quantity, columns):
     """Each peer's functions of the samples, with default settings, by name."""
-    import divergence
-    import infomeasure
 
     def infomeasure_by(function, *approaches):
         return {f"infomeasure {way}": partial(function, approach=way) for way in approaches}
@@ -52,6 +52,28 @@ def answers(name, size, quantity, peer):
     function, count = peers(quantity, case.columns)[peer], 1 if quantity == "entropy" else 2
     draws = (case.draw(size, repeat) for repeat in range(repeats(case.columns, size)))
     return np.array([answer(function, *samples[:count]) for samples in draws])
+
+
+def bias_and_error(values, truth):
+    """The mean miss, and the root of its mean square."""
+    misses = np.asarray(values) - truth
+    return float(misses.mean()), float(np.sqrt(np.mean(misses**2)))
+
+
+@cache
+def peer_errors(name, size, quantity):
+    """Each peer's bias and error. One that refuses under half the samples is judged on the rest."""
+    errors = {}
+    for peer in peers(quantity, CASES[name].columns):
+        values = answers(name, size, quantity, peer)
+        if np.isfinite(values).mean() > 0.5:
+            errors[peer] = bias_and_error(values[np.isfinite(values)], truths(name)[quantity])
+    return errors
+
+
+def better_peer(name, size, quantity):
+    errors = peer_errors(name, size, quantity)
+    return min(errors, key=lambda peer: errors[peer][1])
 
 
 def repeats(columns, size):

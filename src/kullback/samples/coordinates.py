@@ -17,6 +17,7 @@ _HEAVY_TAILS = 5.0  # a kurtosis; the normal's is 3
 class Ranking(NamedTuple):
     order: NDArray[np.intp]
     halves: NDArray[np.intp]  # 2 N times each point's quantile; tied points share their middle one
+    tied: bool
 
 
 def ranking(column: Floats) -> Ranking:
@@ -26,10 +27,10 @@ def ranking(column: Floats) -> Ranking:
     halves = np.empty(len(column), np.intp)
     if np.count_nonzero(rises) == len(rises):
         halves[order] = np.arange(1, 2 * len(column), 2)
-        return Ranking(order, halves)
+        return Ranking(order, halves, False)
     edges = np.concatenate([[0], np.flatnonzero(rises) + 1, [len(column)]])
     halves[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
-    return Ranking(order, halves)
+    return Ranking(order, halves, True)
 
 
 @lru_cache(maxsize=2)

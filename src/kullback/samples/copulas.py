@@ -27,15 +27,12 @@ class Copula(NamedTuple):
 
 
 def normal_scores(columns: Floats, random: np.random.Generator) -> Floats:
-    """Columns with the same ranks, and ties in random order, that are each a normal sample.
-
-    Drawn scores, unlike quantiles, leave independent columns as clumped as independent points.
-    """
-    draws = np.sort(random.standard_normal(columns.shape[1]))
-    scores = np.empty(columns.shape)
+    """The standardised normal quantiles of each column's ranks, with ties in random order."""
+    points, scores = columns.shape[1], np.empty(columns.shape)
+    quantiles = special.ndtri((np.arange(points) + 0.5) / points)
     for column, own in zip(columns, scores, strict=True):
-        shuffled = random.permutation(len(column))
-        own[shuffled[column[shuffled].argsort()]] = (draws - draws.mean()) / draws.std()
+        shuffled = random.permutation(points)
+        own[shuffled[column[shuffled].argsort()]] = quantiles / quantiles.std()
     return scores
 
 
@@ -43,24 +40,27 @@ def copula(scores: Floats, search: bool = True) -> Copula:
     """The points must be in random order."""
     columns, points = scores.shape
     variances, axes = np.linalg.eigh(scores @ scores.T / points)
-    finest = 10 / points**2  # ranks resolve no less
-    variances = variances.clip(finest)
+    variances = variances.clip(10 / points**2)  # ranks resolve no less
     white = scores.T @ (axes / np.sqrt(variances))
     radii = np.vecdot(white, white)
     digammas = special.digamma((points - 1 - np.arange(columns)) / 2)
     bias = np.sum(digammas[0] - digammas) / 2
     gaps = np.vecdot(scores, scores, axis=0) - radii
     normal = (gaps - gaps.mean() - np.log(variances).sum()) / 2 - bias
-    limits = float(np.sum(0.4 / points / variances)), bool(variances[0] < 10 * finest)
+    limits = float(np.sum(0.4 / points / variances)), bool(variances[0] < 50 / points**2)
     if not search:
         return Copula(normal, np.zeros(points), np.zeros(points), *limits)
 
     asked = points if columns < 7 else max(int(_SEARCHED_ENTRIES / points), 500)
-    ranks = np.array([_NEAR, _FAR])
-    tree = KDTree(white, balanced_tree=False)
-    distances = tree.query(white[:asked], (ranks + 1).tolist(), workers=thread_count())[0]
-    shares = special.chndtr(distances**2, columns, radii[:asked, None])
-    near, far = (special.digamma(ranks) - special.digamma(points) - np.log(shares + 1e-300)).T
+    orders, tree = np.array([_NEAR, _FAR]), KDTree(white, balanced_tree=False)
+    reach = tree.query(white[:asked], (orders + 1).tolist(), workers=thread_count())[0]
+    shares = special.chndtr(reach**2, columns, radii[:asked, None]) + 1e-300
+    # Quantiles fix how many points share a ball's span in each column, so balls vary less than
+    # the digammas allow for.
+    centres = scores[:, :asked, None]
+    spans = points * (special.ndtr(centres + reach) - special.ndtr(centres - reach))
+    evenness = np.minimum(np.sum(1 / (spans + 1e-9), axis=0), 1 / orders) / 2
+    near, far = (special.digamma(orders) - special.digamma(points) - np.log(shares) + evenness).T
     return Copula(normal, near, far, *limits)
 
 
@@ -88,5 +88,5 @@ def dependence(actual: Copula, reference: Copula | None, columns: int, z: float)
         return Dependence(normal, 0.0, 0.0, blur + unresolved)
     rise = max(float(near.mean() - far.mean()), 0.0)
     extra = float(near.mean()) + min(growth, 1.0) * rise
-    blur = (1 + 2 * growth) * rise + growth * noise
+    blur = (1 + 3 * growth) * rise + growth * noise
     return Dependence(normal, extra, 2 * near_variance + (rise / 3) ** 2, blur + unresolved)

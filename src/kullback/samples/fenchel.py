@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from kullback.measures import Measure
+from kullback.samples.overlap import supported
 from kullback.samples.terms import Floats, unit_terms
 
 _STEP = 1e-4
@@ -37,9 +38,8 @@ def _log_ratios(logits: Floats, labels: Floats, weights: Floats) -> tuple[Floats
     """And each sample's weights. No ratio may be so large that the other sample could hide it."""
     first = (weights * labels).astype(float)
     second = weights - first
-    n, m = first.sum(), second.sum()
-    log_ratios = logits.astype(float) - math.log(n / m)
-    return log_ratios.clip(-math.log(max(n / 8, 2)), math.log(max(m / 8, 2))), first, second
+    limits = supported(logits, float(weights.mean()))
+    return logits.astype(float).clip(*limits) - math.log(first.sum() / second.sum()), first, second
 
 
 def _sum_of_means(*parts: tuple[Floats, Floats]) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kullback.arrays.conversion import to_numpy
 from kullback.engines.portable import frameworks
 
+_ABSENT = ("NoneType", "NAType", "NaTType")
 _KINDS = {"f": "numbers", "M": "dates", "m": "durations"} | dict.fromkeys("biu", "whole numbers")
 
 
@@ -62,6 +63,9 @@ def _column_names(sample: Any) -> list[Any]:
 
 def _blocks(name: str, sample: Any, columns: list[Any]) -> list[NDArray[Any]]:
     """Arrays of (columns, rows), each of one type."""
+    if len(set(columns)) < len(columns):
+        repeated = next(column for column in columns if columns.count(column) > 1)
+        raise ValueError(f"{name} has more than one column named {repeated!r}")
     if columns:
         return [_array(name, sample[column]) for column in columns]
     array = _array(name, sample)
@@ -110,7 +114,7 @@ class _Categories(np.ndarray):  # type: ignore[type-arg]
 def _joined(parts: dict[str, NDArray[Any]]) -> tuple[NDArray[Any], bool]:
     """One block of all the samples, and whether it holds categories."""
     declared = any(isinstance(part, _Categories) for part in parts.values())
-    arrays = [part if declared else _natural(name, part) for name, part in parts.items()]
+    arrays = [_natural(name, part) for name, part in parts.items()]
     kinds = {_kind(array) for array in arrays}
     if len(kinds) > 1 and not declared and kinds != {"whole numbers", "numbers"}:
         told = " and ".join(
@@ -141,6 +145,8 @@ def _natural(name: str, part: NDArray[Any]) -> NDArray[Any]:
     if part.dtype != object:
         return part
     types = set(map(type, part.flat))
+    if any(kind.__name__ in _ABSENT for kind in types):
+        raise _missing(name, part)
     if all(hasattr(kind, "timestamp") for kind in types):
         return np.array([[time.timestamp() * 1e6 for time in part.flat]]).astype("datetime64[us]")
     if all(hasattr(kind, "toordinal") for kind in types):
@@ -149,6 +155,11 @@ def _natural(name: str, part: NDArray[Any]) -> NDArray[Any]:
         numbers = np.array(part.tolist())
         return numbers.astype(float) if numbers.dtype == object else numbers
     return part
+
+
+def _missing(name: str, part: NDArray[Any]) -> ValueError:
+    absent = [type(value).__name__ in _ABSENT or value != value for value in part.flat]
+    return ValueError(f"{name} has no value at row {absent.index(True)}; drop or fill such rows")
 
 
 def _codes(parts: dict[str, NDArray[Any]], column: int) -> NDArray[np.int64]:
@@ -160,8 +171,6 @@ def _codes(parts: dict[str, NDArray[Any]], column: int) -> NDArray[np.int64]:
             codes += [known.setdefault(value, len(known)) for value in values]
         except TypeError as error:
             raise TypeError(f"{name} must hold numbers or categories: {error}") from None
-        for value in known:
-            if value is None or type(value).__name__ == "NAType" or value != value:
-                row = next(row for row, other in enumerate(values) if other is value)
-                raise ValueError(f"{name} has no value at row {row}; drop or fill such rows")
+        if any(value != value for value in known):
+            raise _missing(name, part)
     return np.array(codes)

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
-from scipy import special
 
 from kullback.engines.cpu.kernels import jit
 from kullback.engines.cpu.threads import in_parallel
 from kullback.measures import Estimate, Measure
 from kullback.samples import terms
 from kullback.samples.fenchel import fenchel_bound
-from kullback.samples.overlap import supported
+from kullback.samples.overlap import from_extremes, supported
 from kullback.samples.pools import Pool
 from kullback.samples.ratios import Ratios, log_odds
 from kullback.samples.terms import NEIGHBOURS, REACH, STEPS, Floats
@@ -38,10 +37,7 @@ def estimate_by_neighbours(pool: Pool, measure: Measure, z: float, seed: int) ->
     blocks = _blocks(pool, seed)
     if not terms.is_summable(measure):
         block = pool if blocks is None else pool.at(blocks[0])
-        logits = log_odds(block).logits.astype(float)
-        logits = logits.clip(*supported(np.sort(logits).astype(np.float32), 1.0))
-        p, q = (block.weights * special.expit(sign * logits) for sign in (1, -1))
-        return terms.unsummed(measure, p, q, NEIGHBOURS)
+        return from_extremes(log_odds(block).logits, block.weights, measure, NEIGHBOURS)
     if blocks is None:
         count, reading = 1, _read(pool, measure, z)
     else:
@@ -82,7 +78,7 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     own, slopes = np.empty((2, len(weights)), np.float32)
 
     def average(logits: Floats, variances: Floats) -> tuple[float, float, float]:
-        limits = supported(np.sort(logits), size / len(weights))
+        limits = supported(logits, size / len(weights))
         return _average(table, offset, logits, variances, weights, *limits, own, slopes)
 
     uncorrected = average(guide.logits, ratios.guide_variances)[0] if ratios.corrected else 0.0
@@ -97,7 +93,7 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     missed = max(max(curvature * ratios.missed, 1.5 * gain) / seen - gain, 0.0)
     variance += (gain / 10) ** 2
     noise = curvature * ratios.missed_error
-    edges, beyond = _overhanging(ratios, measure, table, own)
+    edges, beyond = _overhanging(ratios, measure, table, offset)
     missed += max(edges + 1.5 * beyond - guessed, 0.0)
     doubtful = (
         (guessed > 0.35 * total + noise / 2 and not math.isfinite(terms.ceiling(measure)))
@@ -111,21 +107,17 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     return _Reading(total, variance, guessed, missed, (noise / seen) ** 2, bound, doubtful)
 
 
-def _overhanging(ratios: Ratios, measure: Measure, table: Floats, own: Floats) -> list[float]:
-    """What points beyond the other sample's range may add, where terms have a limit and not."""
-    guide, beyond, added = ratios.guide, ratios.overhangs.nonzero()[0], [0.0, 0.0]
-    for label, edge in enumerate((measure.p_zero, measure.q_zero)):
-        points = beyond[guide.labels[beyond] == label]
-        if not len(points):
-            continue
-        shares, side = guide.weights[points] / guide.size, 2 * label - 1
-        if math.isfinite(edge.limit):
-            added[0] += abs(float(shares @ (table[-label] - own[points])))
-        else:
-            far = side * math.log(guide.size)
-            before, after = np.interp([far, far + side], terms.LOG_RATIOS, table)
-            added[1] += float(shares @ ratios.overhangs[points]) * (after - before)
-    return added
+def _overhanging(ratios: Ratios, measure: Measure, table: Floats, offset: float) -> list[float]:
+    """What the points beyond the other sample may add, where the term has a limit and where not."""
+    guide, points = ratios.guide, ratios.overhangs.nonzero()[0]
+    if not len(points):
+        return [0.0, 0.0]
+    first, log_ratios = guide.labels[points] > 0, ratios.logits[points] - offset
+    further = log_ratios + np.where(first, 1, -1) * ratios.overhangs[points]
+    now, then = np.interp([log_ratios, further], terms.LOG_RATIOS, table)
+    rises = guide.weights[points] * np.maximum(then - now, 0) / guide.size
+    limited = np.where(first, measure.q_zero.limit < math.inf, measure.p_zero.limit < math.inf)
+    return [float(rises @ limited), float(rises @ ~limited)]
 
 
 def _variance(ratios: Ratios, own: Floats, slopes: Floats) -> float:

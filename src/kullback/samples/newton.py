@@ -145,7 +145,7 @@ def _settle_loop(
             coefficients[j] += pace * (best[j] - coefficients[j])
         # Doubt about a logit draws its chance towards a half. Without this, a fit with many
         # features learns too narrow a prior.
-        attenuation = 1 / math.sqrt(1 + math.pi / 8 * min(freedom / curvature[0, 0], 4.0))
+        attenuation = 1 / math.sqrt(1 + 0.3 * min(freedom / curvature[0, 0], 4.0))
         _predict(design, given, coefficients, attenuation, fitted)
         if gain < 1 + freedom / 20 and change < 0.4:
             break

@@ -4,13 +4,17 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
+from kullback import arrays
 from kullback.engines.cpu.kernels import jit
+from kullback.measures import Estimate, Measure
 from kullback.samples.coordinates import Ranking
 from kullback.samples.pools import Pool
 from kullback.samples.terms import Floats
 
 _WITNESSES = 3.0  # points of the rarer sample that vouch for a ratio
+_ENDLESS = 100.0  # nats
 _TAIL = 8  # outermost points, which tell how fast a sample thins out
 
 
@@ -22,7 +26,17 @@ def overhangs(pool: Pool, rankings: list[Ranking]) -> Floats:
     nats, share = np.zeros(len(pool.labels), np.float32), pool.sizes()[0] / len(pool.labels)
     for column, ranked in zip(pool.columns, rankings, strict=True):
         _overhang(column, ranked.order, pool.labels, share, 0.004 / len(rankings), nats)
+        if ranked.tied:
+            _mark_point_masses(ranked.halves, pool.labels, share, nats)
     return nats
+
+
+def _mark_point_masses(halves: Floats, labels: Floats, share: float, nats: Floats) -> None:
+    """A value that only one sample takes, and takes often, lies beyond the other wherever it is."""
+    counts, firsts = np.bincount(halves), np.bincount(halves, labels)
+    surprise = counts * np.where(firsts > 0, -math.log(share), -math.log(1 - share))
+    lone = ((firsts == 0) | (firsts == counts)) & (surprise > math.log(1e3 * len(labels)))
+    nats[lone[halves]] = _ENDLESS
 
 
 def _overhang_loop(
@@ -43,11 +57,24 @@ def _overhang_loop(
                 last = place
         for place in range(outermost, edge, inwards):
             point = order[place]
-            nats[point] += min(100.0, abs(column[point] - column[order[edge]]) / spacing)
+            nats[point] += min(_ENDLESS, abs(column[point] - column[order[edge]]) / spacing)
+
+
+def supported(logits: Floats, weight: float) -> tuple[float, float]:
+    """The logits beyond which the rarer sample has too few points, of this weight, to vouch."""
+    limits = _supported(np.sort(logits.astype(np.float32, copy=False)), weight)
+    return min(limits), max(limits)
+
+
+def from_extremes(logits: Floats, weights: Floats, measure: Measure, method: str) -> Estimate:
+    """A measure that hangs on the most extreme ratio, which no sample pins down."""
+    vouched = logits.astype(float).clip(*supported(logits, float(weights.mean())))
+    p, q = (weights * special.expit(side * vouched) for side in (1, -1))
+    value = float(arrays.divergence(p, q, measure, kind="counts"))
+    return Estimate(value, 0.0, math.inf, method, "uncalibrated")
 
 
 def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
-    """The logits beyond which the rarer sample has too few points to vouch for them."""
     lowest = highest = 0.0
     for side in (1, -1):
         expected, beyond, logit = 0.0, 0, 0.0
@@ -62,4 +89,4 @@ def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
 
 
 _overhang = jit(_overhang_loop, "void(f8[:], i8[::1], f4[::1], f8, f8, f4[::1])")
-supported = jit(_supported_loop, "UniTuple(f8, 2)(f4[::1], f8)")
+_supported = jit(_supported_loop, "UniTuple(f8, 2)(f4[::1], f8)")

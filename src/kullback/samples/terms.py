@@ -96,12 +96,6 @@ def is_summable(measure: Measure) -> bool:
     return bool(_tabulated(measure).any()) and not math.isnan(_finish(measure, [0.0])[0])
 
 
-def unsummed(measure: Measure, p_weights: Floats, q_weights: Floats, method: str) -> Estimate:
-    """A measure that hangs on the most extreme ratio, which no sample pins down."""
-    value = float(arrays.divergence(p_weights, q_weights, measure, kind="counts"))
-    return Estimate(value, 0.0, math.inf, method, "uncalibrated")
-
-
 def in_base(nats: Estimate, measure: Measure, base: float | None) -> Estimate:
     if base is None:
         return nats

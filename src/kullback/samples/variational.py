@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from kullback.measures import KL, Estimate, Measure
 from kullback.samples import terms
@@ -12,6 +11,7 @@ from kullback.samples.coordinates import standardised, tamed
 from kullback.samples.critics import classifier_critic, moment_critic
 from kullback.samples.fenchel import donsker_varadhan_bound, fenchel_bound
 from kullback.samples.logistic import Odds
+from kullback.samples.overlap import from_extremes
 from kullback.samples.pools import Pool
 from kullback.samples.terms import Floats
 
@@ -24,19 +24,17 @@ def estimate_by_critic(
     """`z` is the margin below the bound, in standard errors."""
     logits = _unseen_logits(pool, classifier, seed)
     if not terms.is_summable(measure):
-        reach = math.log(len(logits))
-        p, q = (pool.weights * special.expit(side * logits.clip(-reach, reach)) for side in (1, -1))
-        return terms.unsummed(measure, p, q, "variational")
+        return from_extremes(logits, pool.weights, measure, "variational")
     if measure.term is KL.term:
         method = "variational (Donsker-Varadhan)"
         total, error = donsker_varadhan_bound(logits, pool.labels, pool.weights)
     else:
         method = "variational (Fenchel)"
         total, error = fenchel_bound(logits, pool.labels, pool.weights, measure)
-    # Each fold teaches the critics of the others, which can double the variance.
-    return terms.finished(
-        measure, total, total - z * error * 2**0.5, math.inf, method, "lower_bound"
-    )
+    # Each fold also trains and calibrates the others' critics, and each of those can add as much
+    # variance again.
+    low = total - z * error * math.sqrt(3)
+    return terms.finished(measure, total, low, math.inf, method, "lower_bound")
 
 
 def _unseen_logits(pool: Pool, classifier: Any, seed: int) -> Floats:

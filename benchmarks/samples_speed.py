@@ -1,0 +1,64 @@
+"""The time of one estimate beside the peers', on the cases of benchmarks/samples.py.
+
+`divergence` 1.8 needs Python 3.12: pip install . divergence infomeasure
+"""
+
+import time
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+import kullback as kb
+from benchmarks.samples import groups
+from benchmarks.samples_cases import CASES, SIZES
+from benchmarks.samples_peers import answer, better_peer, peers
+from benchmarks.timing import best_times, print_table
+
+
+class Timing(NamedTuple):
+    name: str
+    size: int
+    ours: float
+    better: float  # the peer with the least error on this case
+    fastest: float  # of those that give an answer
+
+
+def timing(name, size):
+    case = CASES[name]
+    x, y = case.draw(size, repeat=1_000)
+    ours, theirs = partial(kb.estimate, x, y), peers("kl", case.columns)
+    if case.columns > 4 and size > 2_000:  # seconds a call, and `divergence` is the quicker
+        start = time.perf_counter()
+        theirs["divergence kNN"](x, y)
+        seconds = time.perf_counter() - start
+        return Timing(name, size, best_times({"ours": ours}, 0, 2)["ours"], seconds, seconds)
+    rivals = {
+        peer: partial(function, x, y)
+        for peer, function in theirs.items()
+        if np.isfinite(answer(function, x, y))
+    }
+    times = best_times({"ours": ours, **rivals}, seconds=0.15, rounds=3)
+    own, fastest = times.pop("ours"), min(times[peer] for peer in rivals)
+    return Timing(name, size, own, times.get(better_peer(name, size, "kl"), fastest), fastest)
+
+
+def _row(label, timings):
+    ours, better, fastest = stats.gmean([timing[2:] for timing in timings]).tolist()
+    return label, 1e3 * ours, 1e3 * better, better / ours, fastest / ours
+
+
+def main():
+    timings = [timing(name, size) for size in SIZES for name in CASES]
+    cells = [
+        (f"{label}, {size:,}", [x for x in rows if x.size == size])
+        for label, rows in list(groups(timings))[3:7]
+        for size in SIZES
+    ]
+    header = "Cases", "kullback, ms", "Better peer, ms", "Speed-up", "Over the fastest peer"
+    print_table("KL", header, (_row(*group) for group in (*groups(timings), *cells)))
+
+
+if __name__ == "__main__":
+    main()
