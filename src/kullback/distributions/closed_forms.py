@@ -1,0 +1,101 @@
+"""The measures that follow from Rényi's divergence, and the pairs for which that is a formula."""
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from kullback.distributions import members, objects
+from kullback.distributions.families import family
+from kullback.distributions.families.counts import (
+    BERNOULLI_ENTROPY,
+    BINOMIAL,
+    GEOMETRIC_ENTROPY,
+    NEGATIVE_BINOMIAL,
+)
+from kullback.distributions.families.family import Member
+from kullback.distributions.formulas import widened
+from kullback.distributions.matrices.gaussian import Gaussian
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+from kullback.measures import Measure
+
+Renyi = Callable[[Any, Any, Any], Array | None]  # (p, q, order), or None if it cannot say
+
+
+def _expm1(x: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return frameworks.namespace(x := widened(x)[0]).expm1(x)
+
+
+def through_renyi(renyi: Renyi, p: Any, q: Any, measure: Measure) -> Array | None:
+    """The measure, if it is a function of Rényi divergences that `renyi` can give."""
+    name, _, parameter = measure.name.partition(":")
+    if name.startswith("reverse_"):
+        name, p, q = name.removeprefix("reverse_"), q, p
+    orders = {
+        "kl": 1,
+        "jeffreys": 1,
+        "bhattacharyya": 0.5,
+        "squared_hellinger": 0.5,
+        "chi_squared": 2,
+    }
+    order = float(parameter) if name in ("renyi", "alpha") else orders.get(name)
+    if order is None:
+        return None
+    excess = order - 1
+    if name == "alpha" and order < 0.5:
+        p, q, order, excess = q, p, 1 - order, -order
+    if (value := renyi(p, q, order)) is None:
+        return None
+    match name:
+        case "jeffreys":
+            back = renyi(q, p, 1)
+            return None if back is None else value + back
+        case "bhattacharyya":
+            return value / 2
+        case "squared_hellinger":
+            return -_expm1(-value / 2)
+        case "chi_squared":
+            return _expm1(value)
+        case "alpha" if excess != 0:
+            return _expm1(excess * value) / (order * excess)
+    return value
+
+
+def renyi(p: Any, q: Any, order: Any) -> Array | None:
+    """For two objects of one family. `order` may be an array of numbers between 0 and 1."""
+    first, second = members.read(p), members.read(q)
+    if first is None or type(first) is not type(second) or np.any(order == inf):
+        return None
+    if isinstance(first, Member):
+        return None if np.any(order == 0) else family.renyi(first, second, order)
+    return first.renyi(second, order)
+
+
+def entropy(p: Any, order: float) -> Array | None:
+    member = members.read(p)
+    if member is None or (order in (0, inf) and not isinstance(member, Gaussian)):
+        return None
+    if not isinstance(member, Member):
+        return member.entropy(order)
+    single = {BINOMIAL: BERNOULLI_ENTROPY, NEGATIVE_BINOMIAL: GEOMETRIC_ENTROPY}.get(member.family)
+    if single and family.agree(member.values[0], 1):
+        member = member._replace(family=single)
+    return family.entropy(member, order)
+
+
+def known_to_torch(p: Any, q: Any) -> Array | None:
+    """The KL that PyTorch has registered for this pair, in float64."""
+    if not (objects.is_torch(p) and objects.is_torch(q)):
+        return None
+    from torch.distributions import kl_divergence
+
+    from kullback.distributions.torch_objects import in_float64
+
+    try:
+        value = kl_divergence(in_float64(p), in_float64(q))
+    except NotImplementedError:
+        return None
+    return value.clip(0)

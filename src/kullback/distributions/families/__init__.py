@@ -1,0 +1,1 @@
+"""Families of distributions of one number, with their closed forms."""

@@ -1,0 +1,67 @@
+"""Dirichlet distributions, with the classes along the last axis."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kullback.distributions.domains import POSITIVE
+from kullback.distributions.families import family, gammas
+from kullback.distributions.formulas import evaluate, on_arrays, widened
+from kullback.distributions.special import gamma_rest_gap
+from kullback.engines.portable.frameworks import Array
+from kullback.measures.definition import Namespace, Value
+
+
+class Dirichlet(NamedTuple):
+    concentration: Array
+
+    def renyi(self, other: "Dirichlet", order: Any) -> Array:
+        p = POSITIVE.checked("p's concentration", self.concentration)
+        q = POSITIVE.checked("q's concentration", other.concentration)
+        if np.ndim(order) == 0 and order == 1:
+            return _kl(*widened(p, q))
+        return on_arrays(_renyi, p, q, order)
+
+    def entropy(self, order: float) -> Array:
+        p = POSITIVE.checked("p's concentration", self.concentration)
+        return _entropy(*widened(p)) if order == 1 else on_arrays(_renyi_entropy, p, order)
+
+
+def _total(x: Array) -> Array:
+    return x.sum(-1)[..., None]
+
+
+def _share_gap(xp: Namespace, p: Value, q: Value, p_total: Value, q_total: Value) -> Value:
+    return xp.product_difference(q, p_total, p, q_total) / p_total
+
+
+def _kl(p: Array, q: Array) -> Array:
+    totals = _total(p), _total(q)
+    gaps = evaluate(_share_gap, p, q, *totals)
+    gaps = gaps - p * (_total(gaps) / totals[0])  # they sum to zero, but for the totals' rounding
+    classes = _total(evaluate(gammas.class_kl, p, q, *totals, gaps))
+    return (classes - evaluate(gamma_rest_gap, totals[1], totals[0], _total(q - p)))[..., 0].clip(0)
+
+
+def _between(xp: Namespace, p: Array, q: Array, order: Array) -> tuple[Array, Array]:
+    mixed = family.mix(xp, p, q, order[..., None])
+    exists = xp.all(mixed > 0, axis=-1)
+    return xp.where(exists[..., None], mixed, p), exists
+
+
+def _renyi(xp: Namespace, p: Array, q: Array, order: Array) -> Array:
+    m, exists = _between(xp, p, q, order)
+    moved = family.magnified_rounding(xp, m, p, q, order[..., None])
+    to_q = _kl(m, q) - _kl(m, moved) / (family.MAGNIFIED**2 * (1 - order))
+    return family.renyi_from_sides(xp, _kl(m, p), to_q, order, exists)
+
+
+def _entropy(p: Array) -> Array:
+    total = _total(p)
+    classes = _total(evaluate(gammas.class_entropy, p, total))
+    return (classes + evaluate(gammas.total_entropy, total, p.shape[-1]))[..., 0]
+
+
+def _renyi_entropy(xp: Namespace, p: Array, order: Array) -> Array:
+    m, exists = _between(xp, p, xp.ones_like(p), order)
+    return family.renyi_entropy_from_escort(xp, _entropy(m), _kl(m, p), order, exists)

@@ -1,0 +1,157 @@
+"""What a family states, and how Rényi's divergences and entropies follow from its KL."""
+
+from dataclasses import dataclass
+from math import inf, nan
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kullback.distributions import formulas
+from kullback.distributions.domains import Domain
+from kullback.engines.portable.frameworks import Array
+from kullback.measures.definition import Formula, Namespace, Value
+
+Values = tuple[Value, ...]
+
+
+def as_they_are(xp: Namespace, p: Values, q: Values) -> tuple[Values, Values]:
+    return p, q
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """Each formula takes `xp` first, and a member as the tuple of its parameters."""
+
+    domains: tuple[Domain, ...]
+    kl: Formula  # (p, q), both aligned
+    aligned: Formula = as_they_are  # (p, q) -> both, in coordinates that keep their differences
+    between: Formula | None = None  # (p, q, a) -> the member ∝ pᵃ q¹⁻ᵃ, and whether there is one
+    entropy: Formula | None = None  # (p)
+    escort: Formula | None = None  # (p, a) -> the member ∝ pᵃ, and whether there is one
+    log_density: Formula | None = None  # (x, p), where the libraries' own lose their digits
+    valid: Formula | None = None  # (p) -> whether parameters inside their domains fit together
+    natural: bool = False  # the aligned parameters are the natural ones
+
+
+class Member(NamedTuple):
+    """A batch of one family's distributions, with the parameters as their owner stores them."""
+
+    family: Family
+    values: Values
+    shared: Values = ()  # what two members must agree on for the closed forms to hold
+
+
+def mix(xp: Namespace, p: Value, q: Value, order: Value) -> Value:
+    """order p + (1 - order) q, from the nearer end."""
+    return xp.where(order > 0.5, p + (1 - order) * (q - p), q + order * (p - q))
+
+
+def naturally_between(xp: Namespace, p: Values, q: Values, order: Value) -> tuple[Values, Value]:
+    """`Family.between` for natural parameters that must be positive."""
+    mixed = [mix(xp, a, b, order) for a, b in zip(p, q, strict=True)]
+    exists = mixed[0] > 0
+    for value in mixed[1:]:
+        exists = exists & (value > 0)
+    return tuple(xp.where(exists, m, a) for m, a in zip(mixed, p, strict=True)), exists
+
+
+MAGNIFIED = 2.0**20
+
+
+def magnified_rounding(xp: Namespace, m: Value, p: Value, q: Value, order: Value) -> Value:
+    """The mix m, moved by `MAGNIFIED` times its own rounding error, where p and q are close."""
+    lost = xp.where(xp.abs(p - q) < 0.01 * m, order * (p - q) - (m - q), 0.0)
+    return m + xp.detach(lost) * MAGNIFIED
+
+
+def renyi_from_sides(xp: Namespace, to_p: Value, to_q: Value, order: Value, exists: Value) -> Value:
+    """Rényi's divergence from KL(m‖p) and KL(m‖q), where m ∝ pᵃ q¹⁻ᵃ `exists`."""
+    finite = exists & (to_p < inf) & (to_q < inf)
+    value = xp.guard(finite, to_q, 0.0) + order / (1 - order) * xp.guard(finite, to_p, 0.0)
+    return xp.where(finite, xp.maximum(value, 0.0), inf)
+
+
+def renyi_entropy_from_escort(
+    xp: Namespace, entropy: Value, kl: Value, order: Value, exists: Value
+) -> Value:
+    """Rényi's entropy of p from the entropy of m ∝ pᵃ and KL(m‖p)."""
+    return xp.where(exists, entropy - order / (1 - order) * kl, xp.where(order < 1, inf, -inf))
+
+
+def _kl(xp: Namespace, family: Any, p: Values, q: Values) -> Value:
+    return family.kl(xp, *family.aligned(xp, p, q))
+
+
+def _renyi(xp: Namespace, family: Any, p: Values, q: Values, order: Value) -> Value:
+    p, q = family.aligned(xp, p, q)
+    m, exists = family.between(xp, p, q, order)
+    to_p, to_q = family.kl(xp, m, p), family.kl(xp, m, q)
+    if family.natural:  # the KL from m to the unrounded m shows at parameters near 1e10
+        moved = [magnified_rounding(xp, *values, order) for values in zip(m, p, q, strict=True)]
+        to_q = to_q - family.kl(xp, m, moved) / (MAGNIFIED**2 * (1 - order))
+    return renyi_from_sides(xp, to_p, to_q, order, exists)
+
+
+def _entropy(xp: Namespace, family: Any, p: Values) -> Value:
+    return family.entropy(xp, p)
+
+
+def _renyi_entropy(xp: Namespace, family: Any, p: Values, order: Value) -> Value:
+    m, exists = family.escort(xp, p, order)
+    return renyi_entropy_from_escort(
+        xp, family.entropy(xp, m), _kl(xp, family, m, p), order, exists
+    )
+
+
+def _log_density(xp: Namespace, family: Any, p: Values, x: Value) -> Value:
+    return family.log_density(xp, x, p)
+
+
+class _Checked(NamedTuple):
+    """A quantity of one or two members as a formula of single numbers. Invalid ones give NaN."""
+
+    quantity: Formula
+    family: Family
+    members: int
+
+    def __call__(self, xp: Namespace, *values: Value) -> Value:
+        family, size = self.family, len(self.family.domains)
+        members = [values[i * size : (i + 1) * size] for i in range(self.members)]
+        checks = [
+            domain.holds(x) for m in members for domain, x in zip(family.domains, m, strict=True)
+        ]
+        checks += [family.valid(xp, m) for m in members if family.valid]
+        valid = checks[0]
+        for check in checks[1:]:
+            valid = valid & check
+        return xp.where(
+            valid, self.quantity(xp, family, *members, *values[self.members * size :]), nan
+        )
+
+
+def _evaluated(quantity: Formula, members: list[Member], *others: Any) -> Array:
+    values = [x for member in members for x in member.values]
+    return formulas.evaluate(_Checked(quantity, members[0].family, len(members)), *values, *others)
+
+
+def agree(a: Any, b: Any) -> bool:
+    return a is b or bool(np.all(formulas.numbers(a) == formulas.numbers(b)))
+
+
+def renyi(p: Member, q: Member, order: Any) -> Array | None:
+    """Rényi's divergence of a positive, finite order, or None where there is no closed form."""
+    if p.family is not q.family or not all(map(agree, p.shared, q.shared)):
+        return None
+    if np.ndim(order) == 0 and order == 1:
+        return _evaluated(_kl, [p, q])
+    return None if p.family.between is None else _evaluated(_renyi, [p, q], order)
+
+
+def entropy(p: Member, order: float) -> Array | None:
+    if order == 1:
+        return None if p.family.entropy is None else _evaluated(_entropy, [p])
+    return None if p.family.escort is None else _evaluated(_renyi_entropy, [p], order)
+
+
+def log_density(p: Member, x: Array) -> Array:
+    return _evaluated(_log_density, [p], x)

@@ -1,0 +1,98 @@
+"""The gamma and beta families, and the parts that Dirichlet's shares with beta's."""
+
+from kullback.distributions.domains import POSITIVE
+from kullback.distributions.families.family import Family, Values, naturally_between
+from kullback.distributions.special import count_gap, gamma_rest, gamma_rest_gap, log_gap
+from kullback.measures.definition import Namespace, Value
+
+
+def _gamma_kl(xp: Namespace, p: Values, q: Values) -> Value:
+    """One part for the ratio of the means, and one for the shapes."""
+    (p_shape, p_rate), (q_shape, q_rate) = p, q
+    gap = xp.product_difference(p_shape, q_rate, q_shape, p_rate)
+    means = log_gap(xp, p_shape * q_rate, q_shape * p_rate, gap)
+    return xp.fma(q_shape, means, gamma_rest_gap(xp, q_shape, p_shape, q_shape - p_shape))
+
+
+def _gamma_entropy(xp: Namespace, p: Values) -> Value:
+    shape, rate, scale = p
+    rest, slope = gamma_rest(xp, shape)
+    return xp.log_quotient(shape, rate) + xp.log(scale) + rest + (1 - shape) * slope
+
+
+def _gamma_escort(xp: Namespace, p: Values, order: Value) -> tuple[Values, Value]:
+    shape = order * (p[0] - 1) + 1
+    return (xp.where(shape > 0, shape, 1.0), order * p[1], p[2]), shape > 0
+
+
+def _gamma_log_density(xp: Namespace, x: Value, p: Values) -> Value:
+    shape, rate, scale = p
+    events = x * rate / scale
+    return -count_gap(xp, shape, events, shape - events) - gamma_rest(xp, shape)[0] - xp.log(x)
+
+
+# Inverting a scale would round it. Stretching x by both scales, which changes no divergence, does not.
+GAMMA = Family(  # shape, rate and scale, of which the owner's library leaves one at 1
+    (POSITIVE, POSITIVE, POSITIVE),
+    _gamma_kl,
+    aligned=lambda xp, p, q: ((p[0], p[1] * q[2]), (q[0], q[1] * p[2])),
+    between=naturally_between,
+    entropy=_gamma_entropy,
+    escort=_gamma_escort,
+    log_density=_gamma_log_density,
+    natural=True,
+)
+
+
+def class_kl(
+    xp: Namespace, p: Value, q: Value, p_total: Value, q_total: Value, gap: Value
+) -> Value:
+    """One class's part of a Dirichlet KL. `gap` is q less p's share of q's total."""
+    return count_gap(xp, q, p * (q_total / p_total), gap) + gamma_rest_gap(xp, q, p, q - p)
+
+
+def class_entropy(xp: Namespace, p: Value, total: Value) -> Value:
+    rest, slope = gamma_rest(xp, p)
+    return rest + xp.log_quotient(p, total) + (1 - p) * slope
+
+
+def total_entropy(xp: Namespace, total: Value, classes: Value) -> Value:
+    rest, slope = gamma_rest(xp, total)
+    return (total - classes) * slope - rest
+
+
+def _beta_kl(xp: Namespace, p: Values, q: Values) -> Value:
+    totals = p[0] + p[1], q[0] + q[1]
+    gap = xp.product_difference(q[0], p[1], p[0], q[1]) / totals[0]
+    classes = class_kl(xp, p[0], q[0], *totals, gap) + class_kl(xp, p[1], q[1], *totals, -gap)
+    total = gamma_rest_gap(xp, totals[1], totals[0], (q[0] - p[0]) + (q[1] - p[1]))
+    return xp.where(classes < total, 0.0, classes - total)
+
+
+def _beta_entropy(xp: Namespace, p: Values) -> Value:
+    total = p[0] + p[1]
+    classes = class_entropy(xp, p[0], total) + class_entropy(xp, p[1], total)
+    return classes + total_entropy(xp, total, 2.0)
+
+
+def _beta_escort(xp: Namespace, p: Values, order: Value) -> tuple[Values, Value]:
+    return naturally_between(xp, p, (1.0, 1.0), order)
+
+
+def log_beta_kernel(xp: Namespace, x: Value, a: Value, b: Value) -> Value:
+    """log(xᵃ (1 - x)ᵇ / B(a, b))."""
+    total = a + b
+    gap = xp.fma(-total, x, a)
+    away = count_gap(xp, a, total * x, gap) + count_gap(xp, b, total * (1 - x), -gap)
+    return gamma_rest(xp, total)[0] - gamma_rest(xp, a)[0] - gamma_rest(xp, b)[0] - away
+
+
+BETA = Family(
+    (POSITIVE, POSITIVE),
+    _beta_kl,
+    between=naturally_between,
+    entropy=_beta_entropy,
+    escort=_beta_escort,
+    log_density=lambda xp, x, p: log_beta_kernel(xp, x, *p) - xp.log(x) - xp.log1p(-x),
+    natural=True,
+)

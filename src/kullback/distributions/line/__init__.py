@@ -1,0 +1,1 @@
+"""Integrals and sums over the real line, taken in logarithms, for any densities."""

@@ -1,0 +1,1 @@
+"""Families built on a covariance matrix: the multivariate normal and Wishart's."""

@@ -1,0 +1,199 @@
+"""Exact measures of distribution objects: by a closed form, as a table, or by integration."""
+
+from collections.abc import Callable
+from math import prod, sqrt
+from typing import Any
+
+import numpy as np
+
+from kullback import arrays
+from kullback.distributions import (
+    closed_forms,
+    formulas,
+    integrals,
+    members,
+    objects,
+    tables,
+    terms,
+)
+from kullback.distributions.domains import FINITE, common_shape
+from kullback.distributions.families.locations import standard_normal_term
+from kullback.distributions.formulas import numbers, widened
+from kullback.distributions.line.reading import Index, own_index
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+from kullback.measures import KL, Measure, Renyi, resolve
+from kullback.measures.powers import checked_order
+
+Shape = tuple[int, ...]
+
+
+def _each(compute: Callable[[Index], Array], shape: Shape) -> Array:
+    if prod(shape) == 0:
+        return np.zeros(shape)
+    with np.errstate(all="ignore"):
+        values = widened(*(compute(index) for index in np.ndindex(shape)))
+    return frameworks.namespace(values[0]).stack(values).reshape(shape)
+
+
+def _result(value: Array, shape: Shape, **given: Any) -> Array:
+    """In the batch's shape and the parameters' type. Formulas give NaN for invalid parameters."""
+    if formulas.can_look(value) and prod(shape) and np.isnan(numbers(value).max()):
+        members.check(**given)
+        raise ValueError(f"a parameter of {' or '.join(given)} is infinite, or outside its range")
+    value = formulas.like_inputs(value, *objects.arrays_of(list(given.values())))
+    if tuple(value.shape) == shape:
+        return value
+    return frameworks.namespace(value).broadcast_to(value, shape) * 1
+
+
+def _untransformed(p: Any, q: Any) -> tuple[Any, Any]:
+    """No divergence changes when both go through the same one-to-one map."""
+    same = objects.kind_of(p) == objects.kind_of(q) == "TransformedDistribution"
+    if not (same and p.transforms == q.transforms and all(t.bijective for t in p.transforms)):
+        return p, q
+    extra = len(p.base_dist.batch_shape) - len(p.batch_shape)
+    bases = [
+        objects.torch_class("Independent")(x.base_dist, extra) if extra else x.base_dist
+        for x in (p, q)
+    ]
+    return _untransformed(*bases)
+
+
+def _independent_axes(*dists: Any) -> tuple[int, ...]:
+    """The last axes of their bases' batches, if all are products over the same number of them."""
+    counts = {getattr(dist, "reinterpreted_batch_ndims", 0) for dist in dists}
+    return tuple(range(-counts.pop(), 0)) if len(counts) == 1 else ()
+
+
+def _quick_renyi(p: Any, q: Any, order: Any) -> Array | None:
+    if axes := _independent_axes(p, q):  # Rényi's divergence adds over independent coordinates
+        order = np.expand_dims(order, axes) if np.ndim(order) else order
+        return _renyi(p.base_dist, q.base_dist, order).sum(axes)
+    value = closed_forms.renyi(p, q, order)
+    is_kl = np.ndim(order) == 0 and order == 1
+    if value is None and is_kl and tables.categorical(p) is None:
+        return closed_forms.known_to_torch(p, q)
+    return value
+
+
+def _renyi(p: Any, q: Any, order: Any) -> Array:
+    """`order` is a number, or one for each pair of the batch."""
+    if np.ndim(order) == 0:
+        return _divergence(p, q, Renyi(float(order)))
+    if (value := _quick_renyi(p, q, order)) is not None:
+        return value
+    shape = common_shape(order=order.shape, batch=objects.paired_shape(p, q))
+    return _each(lambda i: _one(p, q, Renyi(order[own_index(i, order.shape)]), i), shape)
+
+
+def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
+    """One pair of the batch, for which no formula is known."""
+    if pair := tables.paired(p, q):
+        rows = (x.values[own_index(index, x.values.shape[:-1])] for x in pair)
+        return arrays.divergence(*widened(*rows), measure, kind=pair[0].kind)
+    if not objects.event_shape(p) + objects.event_shape(q) and objects.is_discrete(
+        p
+    ) == objects.is_discrete(q):
+        return integrals.divergence(p, q, measure, index)
+    if members.never_overlap(p, q):
+        return terms.without_overlap(measure)
+    raise NotImplementedError(
+        f"{measure.name} between a {objects.kind_of(p)} and a {objects.kind_of(q)} has no closed "
+        "form in several dimensions; kullback.estimate(p, q, measure) samples it, with an interval"
+    )
+
+
+def _divergence(p: Any, q: Any, measure: Measure) -> Array:
+    p, q = _untransformed(p, q)
+    if objects.is_discrete(p) != objects.is_discrete(q):
+        members.check(p=p, q=q)
+        return np.float64(terms.without_overlap(measure))
+    if objects.is_discrete(p):
+        members.check(p=p, q=q)  # no formula checks that a number of trials is whole
+    if (value := closed_forms.through_renyi(_quick_renyi, p, q, measure)) is not None:
+        return value
+    members.check(p=p, q=q)
+    if pair := tables.paired(p, q):
+        return arrays.divergence(
+            *widened(pair[0].values, pair[1].values), measure, kind=pair[0].kind
+        )
+    return _each(lambda index: _one(p, q, measure, index), objects.paired_shape(p, q))
+
+
+def divergence(p: Any, q: Any, measure: str | Measure = KL) -> Array:
+    """One value in nats for each pair of the two batches. It is never a sampled one."""
+    shape = objects.paired_shape(p, q)
+    return _result(_divergence(p, q, resolve(measure)), shape, p=p, q=q)
+
+
+def _entropy(p: Any, order: float) -> Array:
+    if axes := _independent_axes(p):
+        return entropy(p.base_dist, order=order).sum(axes)
+    if objects.is_discrete(p):
+        members.check(p=p)
+    if (value := closed_forms.entropy(p, order)) is not None:
+        return value
+    members.check(p=p)
+    if table := tables.single(p):
+        return table.entropy(order)
+    if not objects.event_shape(p):
+        return _each(lambda index: integrals.entropy(p, order, index), objects.batch_shape(p))
+    try:
+        if order == 1 and hasattr(p, "entropy"):
+            return widened(p.entropy())[0]
+    except NotImplementedError:
+        pass
+    raise NotImplementedError(
+        f"the entropy of order {order:g} of a {objects.kind_of(p)} has no closed form in several "
+        "dimensions"
+    )
+
+
+def entropy(p: Any, *, order: float = 1) -> Array:
+    """Shannon's entropy, differential for a density, or Rényi's of another order, in nats."""
+    objects.require_distributions(p=p)
+    return _result(_entropy(p, checked_order(order)), objects.batch_shape(p), p=p)
+
+
+def cross_entropy(p: Any, q: Any) -> Array:
+    """The mean of -log q under p, in nats."""
+    shape = objects.paired_shape(p, q)
+    kl, own = widened(_divergence(p, q, KL), _entropy(p, 1))
+    return _result(kl + own, shape, p=p, q=q)
+
+
+def chernoff_information(p: Any, q: Any) -> Array:
+    """The largest -log ∫ pᵃ q¹⁻ᵃ for a between 0 and 1: the best error exponent in telling them apart."""
+    shape = objects.paired_shape(p, q)
+    inner = _untransformed(p, q)
+
+    def exponent(order: Array) -> Array:
+        value, rest = widened(_renyi(*inner, order), 1 - order)
+        return value * rest
+
+    # It is concave in the order, so a golden-section search finds each pair's maximum.
+    shrink = (sqrt(5) - 1) / 2
+    end, best, length = np.zeros(shape), np.full(shape, shrink), 1.0
+    highest = numbers(exponent(best))
+    for _ in range(48):
+        other = end + np.sign(best - end) * length * (1 - shrink)
+        value = numbers(exponent(other))
+        better = value > highest
+        end = np.where(better, end, end + np.sign(best - end) * length)
+        best, highest = np.where(better, other, best), np.where(better, value, highest)
+        length *= shrink
+    return _result(exponent(best), shape, p=p, q=q)
+
+
+def standard_normal_kl(mean: Any, log_variance: Any, *, axis: int | None = -1) -> Array:
+    """KL(N(mean, exp(log_variance))‖N(0, I)), as in a VAE: `(..., latent) -> (...)`.
+
+    With `axis=None`, each coordinate's part.
+    """
+    given = FINITE.checked("mean", mean), FINITE.checked("log_variance", log_variance)
+    common_shape(mean=given[0].shape, log_variance=given[1].shape)
+    parts = formulas.evaluate(standard_normal_term, *given)
+    return formulas.like_inputs(
+        parts if axis is None or not parts.ndim else parts.sum(axis), *given
+    )

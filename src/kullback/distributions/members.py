@@ -1,0 +1,173 @@
+"""Recognising an object as a member of a family with closed forms."""
+
+from typing import Any
+
+import numpy as np
+
+from kullback.distributions import objects
+from kullback.distributions.domains import FINITE
+from kullback.distributions.families.counts import BINOMIAL, NEGATIVE_BINOMIAL, POISSON
+from kullback.distributions.families.dirichlet import Dirichlet
+from kullback.distributions.families.family import Member
+from kullback.distributions.families.gammas import BETA, GAMMA
+from kullback.distributions.families.locations import CAUCHY, LAPLACE, LOG_NORMAL, NORMAL, UNIFORM
+from kullback.distributions.formulas import can_look, numbers, widened
+from kullback.distributions.matrices import covariance
+from kullback.distributions.matrices.algebra import unbroadcast
+from kullback.distributions.matrices.covariance import Covariance
+from kullback.distributions.matrices.gaussian import Gaussian
+from kullback.distributions.matrices.low_rank import LowRank
+from kullback.distributions.matrices.wishart import Wishart
+from kullback.distributions.objects import Classic, first_given
+
+# By SciPy's name: (loc, scale, *shapes) -> the member
+_CLASSIC: dict[str, Any] = {
+    "norm": lambda loc, scale: Member(NORMAL, (loc, scale)),
+    "lognorm": lambda loc, scale, s: Member(LOG_NORMAL, (0.0, s, scale), (loc,)),
+    "laplace": lambda loc, scale: Member(LAPLACE, (loc, scale)),
+    "cauchy": lambda loc, scale: Member(CAUCHY, (loc, scale)),
+    "uniform": lambda loc, scale: Member(UNIFORM, (loc, loc, scale)),
+    "expon": lambda loc, scale: Member(GAMMA, (1.0, 1.0, scale), (loc,)),
+    "gamma": lambda loc, scale, a: Member(GAMMA, (a, 1.0, scale), (loc,)),
+    "erlang": lambda loc, scale, a: Member(GAMMA, (a, 1.0, scale), (loc,)),
+    "chi2": lambda loc, scale, df: Member(GAMMA, (df / 2, 0.5, scale), (loc,)),
+    "beta": lambda loc, scale, a, b: Member(BETA, (a, b), (loc, scale)),
+    "poisson": lambda loc, _, mu: Member(POISSON, (mu,), (loc,)),
+    "bernoulli": lambda loc, _, p: Member(BINOMIAL, (1.0, p, 0.0), (loc, 1.0)),
+    "binom": lambda loc, _, n, p: Member(BINOMIAL, (n, p, 0.0), (loc, n)),
+    "geom": lambda loc, _, p: Member(NEGATIVE_BINOMIAL, (1.0, p, 0.0), (loc + 1, 1.0)),
+    "nbinom": lambda loc, _, n, p: Member(NEGATIVE_BINOMIAL, (n, p, 0.0), (loc, n)),
+}
+
+
+def of_classic(parts: Classic) -> Member | None:
+    is_scipys = type(parts.generator).__module__.startswith("scipy.")
+    read = _CLASSIC.get(parts.generator.name) if is_scipys else None
+    return None if read is None else read(parts.loc, parts.scale, *parts.shapes.values())
+
+
+def _trials(family: Any, count: Any, dist: Any) -> Member:
+    name = first_given(dist, "probs", "logits")
+    return Member(family, (count, getattr(dist, name), float(name == "logits")), (0.0, count))
+
+
+def _torch_covariance(dist: Any) -> Covariance:
+    name = first_given(dist, "covariance_matrix", "precision_matrix", "scale_tril")
+    factor = dist._unbroadcasted_scale_tril
+    if name == "scale_tril":
+        return covariance.from_cholesky(name, factor, trusted=True)
+    matrix = unbroadcast(getattr(dist, name), 2)
+    if factor.element_size() < 8:  # its rounding would show, so it is made again
+        matrix, factor = widened(matrix)[0], None
+    read = covariance.from_matrix if name == "covariance_matrix" else covariance.from_precision
+    return read(name, matrix, factor)
+
+
+def _diagonal(mean: Any, variances: Any) -> Gaussian:
+    return Gaussian(mean, LowRank(variances[..., None][..., :0], variances))
+
+
+def _independent(dist: Any) -> Gaussian | None:
+    base = dist.base_dist
+    if objects.kind_of(base) != "Normal" or dist.reinterpreted_batch_ndims != 1:
+        return None
+    return _diagonal(base.loc, widened(base.scale)[0] ** 2)
+
+
+_TORCH: dict[str, Any] = {
+    "Normal": lambda d: Member(NORMAL, (d.loc, d.scale)),
+    "LogNormal": lambda d: Member(LOG_NORMAL, (d.loc, d.scale, 1.0), (0.0,)),
+    "Laplace": lambda d: Member(LAPLACE, (d.loc, d.scale)),
+    "Cauchy": lambda d: Member(CAUCHY, (d.loc, d.scale)),
+    "Uniform": lambda d: Member(UNIFORM, (d.low, d.high, 0.0)),
+    "Exponential": lambda d: Member(GAMMA, (1.0, d.rate, 1.0), (0.0,)),
+    "Gamma": lambda d: Member(GAMMA, (d.concentration, d.rate, 1.0), (0.0,)),
+    "Beta": lambda d: Member(BETA, (d.concentration1, d.concentration0), (0.0, 1.0)),
+    "Poisson": lambda d: Member(POISSON, (d.rate,), (0.0,)),
+    "Bernoulli": lambda d: _trials(BINOMIAL, 1.0, d),
+    "Binomial": lambda d: _trials(BINOMIAL, d.total_count, d),
+    "Geometric": lambda d: _trials(NEGATIVE_BINOMIAL, 1.0, d),
+    "Dirichlet": lambda d: Dirichlet(d.concentration),
+    "Wishart": lambda d: Wishart(d.df, _torch_covariance(d)),
+    "MultivariateNormal": lambda d: Gaussian(d.loc, _torch_covariance(d)),
+    "LowRankMultivariateNormal": lambda d: Gaussian(
+        d.loc, LowRank(*widened(d._unbroadcasted_cov_factor, d._unbroadcasted_cov_diag))
+    ),
+    "Independent": _independent,
+}
+
+
+def _scipy_gaussian(dist: Any) -> Gaussian | Member:
+    given = dist.cov_object
+    form = type(given).__name__
+    if dist.dim == 1 and given.rank == 1:
+        return Member(NORMAL, (dist.mean[0], np.sqrt(given.covariance[0, 0])))
+    if form == "CovViaDiagonal" and given.rank == dist.dim:
+        return _diagonal(dist.mean, np.diagonal(given.covariance))
+    if form == "CovViaCholesky":
+        return Gaussian(
+            dist.mean, covariance.from_cholesky("cov", given.colorize(np.eye(dist.dim)).T)
+        )
+    if form == "CovViaPrecision":
+        return Gaussian(dist.mean, covariance.from_precision("cov", given._precision))
+    return Gaussian(dist.mean, covariance.from_matrix("cov", given.covariance))
+
+
+_MULTIVARIATE: dict[str, Any] = {
+    "multivariate_normal": _scipy_gaussian,
+    "dirichlet": lambda d: Dirichlet(d.alpha),
+    "wishart": lambda d: Wishart(d.df, covariance.from_matrix("scale", d.scale)),
+    "MultivariateNormal": lambda d: d.member,
+}
+
+
+def read(dist: Any) -> Any:
+    """`dist` as a member of its family, or None if that has no closed forms."""
+    if objects.is_torch(dist):
+        # A subclass belongs to its parent's family unless it has a density of its own.
+        owner = next(kind for kind in type(dist).__mro__ if "log_prob" in vars(kind))
+        is_log_normal = isinstance(dist, objects.torch_class("LogNormal"))
+        name = "LogNormal" if is_log_normal else owner.__name__
+        reader = _TORCH.get(name) if owner.__module__.startswith("torch.") else None
+    elif parts := objects.classic(dist):
+        return of_classic(parts)
+    else:
+        reader = _MULTIVARIATE.get(objects.kind_of(dist))
+    return None if reader is None else reader(dist)
+
+
+def check(**given: Any) -> None:
+    """Raise for the first parameter that is outside its range."""
+    for name, dist in given.items():
+        if parts := objects.classic(dist):
+            parts.check(name)
+        elif objects.is_torch(dist):
+            _check_torch(name, dist)
+        elif objects.kind_of(dist) == "multivariate_normal":
+            FINITE.checked(f"{name}'s mean", dist.mean)
+
+
+def _check_torch(name: str, dist: Any) -> None:
+    for inner in filter(objects.is_torch, vars(dist).values()):
+        _check_torch(name, inner)
+    try:
+        constraints = dist.arg_constraints
+    except NotImplementedError:
+        return
+    for parameter, constraint in constraints.items():
+        value = vars(dist).get(parameter)
+        if value is None or not can_look(value) or type(constraint).__name__ == "_Dependent":
+            continue
+        if parameter not in ("logits", "df"):
+            FINITE.checked(f"{name}'s {parameter}", value)
+        if not (fits := numbers(constraint.check(value))).all():
+            place = np.argwhere(~fits)[0].tolist() or ""
+            raise ValueError(f"{name}'s {parameter}{place} must satisfy {constraint}")
+
+
+def never_overlap(p: Any, q: Any) -> bool:
+    """Whether p and q are known to have no draws in common, though both may have densities."""
+    if objects.is_discrete(p) != objects.is_discrete(q):
+        return True
+    pair = read(p), read(q)
+    return all(isinstance(x, Gaussian) for x in pair) and pair[0].never_meets(pair[1])

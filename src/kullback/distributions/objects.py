@@ -1,0 +1,204 @@
+"""Telling apart the objects of `scipy.stats` and `torch.distributions`, and reading their shapes."""
+
+import sys
+from math import inf
+from numbers import Number
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from kullback.distributions.domains import FINITE, POSITIVE, common_shape
+from kullback.distributions.formulas import widened
+from kullback.engines.portable import frameworks
+
+
+def is_torch(dist: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(dist, torch.distributions.Distribution)
+
+
+def torch_class(name: str) -> Any:
+    return getattr(sys.modules["torch"].distributions, name)
+
+
+def kind_of(dist: Any) -> str:
+    """The name of its class, without SciPy's suffix."""
+    return type(dist).__name__.removesuffix("_frozen")
+
+
+def is_random_variable(dist: Any) -> bool:
+    """Whether it is of SciPy's newer classes, such as `Normal` or `Mixture`."""
+    return hasattr(dist, "iccdf")
+
+
+def is_distribution(x: Any) -> bool:
+    return any(hasattr(type(x), method) for method in ("log_prob", "logpdf", "logpmf"))
+
+
+def require_distributions(**given: Any) -> None:
+    for name, dist in given.items():
+        if not is_distribution(dist):
+            raise TypeError(
+                f"{name} must be a distribution of scipy.stats or torch.distributions, not "
+                f"{type(dist).__name__}. Wrap probabilities in scipy.stats.rv_discrete(values=...) "
+                "or torch.distributions.Categorical; for two samples, use kullback.estimate"
+            )
+        if type(dist).__name__.endswith("_gen") and getattr(dist, "numargs", 1):
+            raise TypeError(f"{name} is a whole family; call it with its parameters first")
+
+
+class Classic(NamedTuple):
+    """A distribution of SciPy's classic kind: a generator, its shapes, a location and a scale."""
+
+    generator: Any
+    shapes: dict[str, Any]
+    loc: Any = 0.0
+    scale: Any = 1.0
+
+    @property
+    def values(self) -> tuple[Any, ...]:
+        return *self.shapes.values(), self.loc, self.scale
+
+    def check(self, name: str) -> None:
+        FINITE.checked(f"{name}'s loc", self.loc)
+        POSITIVE.checked(f"{name}'s scale", self.scale)
+        if not self.shapes:
+            return
+        with np.errstate(all="ignore"):
+            shapes = np.broadcast_arrays(*self.shapes.values())
+            fits = np.asarray(self.generator._argcheck(*shapes), bool)
+        if not fits.all():
+            place = np.argwhere(~fits)[0].tolist()
+            listed = ", ".join(
+                f"{n}={x[*place]:g}" for n, x in zip(self.shapes, shapes, strict=True)
+            )
+            raise ValueError(
+                f"{name}{place or ''} has {listed}, which {self.generator.name} does not allow"
+            )
+
+
+def classic(dist: Any) -> Classic | None:
+    """`dist` taken apart, if it is frozen or a newer object that stands for a frozen one."""
+    if isinstance(dist, stats.rv_continuous | stats.rv_discrete):
+        return Classic(dist, {})
+    if isinstance(
+        generator := getattr(dist, "dist", None), stats.rv_continuous | stats.rv_discrete
+    ):
+        names = (
+            [] if hasattr(generator, "xk") else (generator.shapes or "").replace(",", " ").split()
+        )
+        given = {**dict(zip([*names, "loc", "scale"], dist.args, strict=False)), **dist.kwds}
+        given = {name: x if np.isscalar(x) else np.asarray(x) for name, x in given.items()}
+        shapes = {name: given[name] for name in names}
+        return Classic(generator, shapes, given.get("loc", 0.0), given.get("scale", 1.0))
+    return _as_classic(dist) if is_random_variable(dist) else None
+
+
+def _as_classic(dist: Any) -> Classic | None:
+    kind, given = kind_of(dist), getattr(dist, "_original_parameters", {})
+    if kind in ("Normal", "StandardNormal"):
+        return Classic(stats.norm, {}, given.get("mu", 0.0), given.get("sigma", 1.0))
+    if kind == "Uniform":
+        return Classic(stats.uniform, {}, dist.a, dist.b - dist.a)
+    if kind == "Binomial":
+        return Classic(stats.binom, {"n": given["n"], "p": given["p"]})
+    if kind == "ShiftedScaledDistribution" and (inner := classic(dist._dist)):
+        mirrored = inner.generator.name in ("norm", "laplace", "cauchy")
+        if mirrored or np.all(dist.scale > 0):
+            loc = dist.loc + dist.scale * inner.loc
+            return inner._replace(loc=loc, scale=abs(dist.scale) * inner.scale)
+    # `make_distribution` borrows the methods of the generator that it was given.
+    for method in ("_logpdf_formula", "_pdf_formula", "_logpmf_formula", "_pmf_formula"):
+        generator = getattr(vars(type(dist)).get(method), "__self__", None)
+        if isinstance(generator, stats.rv_continuous | stats.rv_discrete):
+            names = (generator.shapes or "").replace(",", " ").split()
+            return Classic(generator, {name: np.asarray(given[name]) for name in names})
+    return None
+
+
+def batch_shape(dist: Any) -> tuple[int, ...]:
+    if hasattr(dist, "batch_shape"):
+        return tuple(dist.batch_shape)
+    if parts := classic(dist):
+        return np.broadcast(*parts.values).shape
+    return np.shape(dist.support()[0]) if is_random_variable(dist) else ()
+
+
+def event_shape(dist: Any) -> tuple[int, ...]:
+    """The shape of one draw."""
+    if hasattr(dist, "event_shape"):
+        return tuple(dist.event_shape)
+    if is_random_variable(dist) or classic(dist):
+        return ()
+    kind = kind_of(dist)
+    if kind in ("gaussian_kde", "multivariate_normal", "multivariate_t"):
+        size = dist.d if kind == "gaussian_kde" else dist.dim
+        return () if size == 1 else (size,)
+    if kind in ("wishart", "invwishart"):
+        return dist.dim, dist.dim
+    if not hasattr(dist, "rvs"):
+        raise TypeError(f"a {kind} cannot be drawn from, so it cannot be measured")
+    return np.shape(dist.rvs(size=2, random_state=0))[1:]
+
+
+def is_discrete(dist: Any) -> bool:
+    if is_torch(dist):
+        inner = getattr(dist, "component_distribution", None) or getattr(dist, "base_dist", None)
+        return is_discrete(inner) if inner is not None else dist.support.is_discrete
+    if hasattr(dist, "is_discrete"):
+        return dist.is_discrete
+    if is_random_variable(dist):
+        return any(base.__name__ == "DiscreteDistribution" for base in type(dist).__mro__)
+    return hasattr(type(dist), "logpmf")
+
+
+def support(dist: Any) -> tuple[Any, Any]:
+    """The ends of a one-dimensional distribution."""
+    if not is_torch(dist):
+        return dist.support()
+    if kind_of(dist) == "TransformedDistribution":  # it states only its last transform's range
+        ends = widened(*support(dist.base_dist), *arrays_of(dist))[:2]
+        for transform in dist.transforms:
+            ends = [transform(end) if end.isfinite() else transform(end).detach() for end in ends]
+        return min(ends), max(ends)
+    if type(dist.support).__name__ == "_Boolean":
+        return 0, 1
+    return getattr(dist.support, "lower_bound", -inf), getattr(dist.support, "upper_bound", inf)
+
+
+def paired_shape(p: Any, q: Any) -> tuple[int, ...]:
+    """The shape of a result for p and q, which must be distributions of like things."""
+    require_distributions(p=p, q=q)
+    events = [() if shape == (1,) else shape for shape in (event_shape(p), event_shape(q))]
+    if events[0] != events[1]:
+        raise ValueError(f"a draw from p has shape {events[0]}, but one from q has {events[1]}")
+    return common_shape(p=batch_shape(p), q=batch_shape(q))
+
+
+def arrays_of(dist: Any) -> list[Any]:
+    """The parameters whose type and device a result takes, and through which gradients flow."""
+    if frameworks.is_torch(dist):
+        return [dist] if dist.is_floating_point() else []
+    if hasattr(dist, "arrays"):
+        return dist.arrays
+    if isinstance(dist, np.ndarray | Number):
+        return []
+    if isinstance(dist, list | tuple):
+        return [x for part in dist for x in arrays_of(part)]
+    if is_torch(dist) or is_transform(dist):
+        return arrays_of([x for name, x in vars(dist).items() if name != "_cached_x_y"])
+    return list(parts.values) if (parts := classic(dist)) else []
+
+
+def is_transform(x: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(x, torch.distributions.Transform)
+
+
+def first_given(dist: Any, *names: str) -> str:
+    """Which of a PyTorch distribution's alternative parameters it was made with.
+
+    The others are rounded copies, which it stores when they are first asked for.
+    """
+    return next(name for name in vars(dist) if name in names)

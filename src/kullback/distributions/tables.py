@@ -1,0 +1,104 @@
+"""Distributions over a few listed outcomes, which are measured as arrays."""
+
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kullback import arrays
+from kullback.arrays import Kind
+from kullback.distributions import draws, members, objects
+from kullback.distributions.families.counts import BINOMIAL
+from kullback.distributions.families.family import Member, agree
+from kullback.distributions.formulas import log_sum_exp, numbers, widened
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.namespace import ArrayNamespace
+
+
+class Table(NamedTuple):
+    values: Array  # with the outcomes last
+    kind: Kind
+
+    def log_probabilities(self) -> Array:
+        (values,) = widened(self.values)
+        xp = ArrayNamespace([values])
+        if self.kind == "logits":
+            return values - log_sum_exp(values)[..., None]
+        values = values / values.sum(-1)[..., None]
+        return xp.where(values > 0, xp.log(xp.guard(values > 0, values, 1.0)), -inf)
+
+    def entropy(self, order: float) -> Array:
+        return arrays.entropy(self.values, order=order, kind=self.kind)
+
+
+def categorical(dist: Any) -> Table | None:
+    if not objects.is_torch(dist):
+        return None
+    dist = (
+        getattr(dist, "_categorical", dist) if objects.kind_of(dist).startswith("OneHot") else dist
+    )
+    if not isinstance(dist, objects.torch_class("Categorical")):
+        return None
+    name = objects.first_given(dist, "probs", "logits")
+    return Table(getattr(dist, name), "counts" if name == "probs" else "logits")
+
+
+def listed(dist: Any) -> tuple[Array, Array] | None:
+    """The outcomes and probabilities of an `rv_discrete(values=...)`."""
+    parts = objects.classic(dist)
+    if parts is None or not hasattr(parts.generator, "xk") or np.ndim(parts.loc):
+        return None
+    return parts.generator.xk + parts.loc, parts.generator.pk
+
+
+def _bernoulli(member: Any) -> Table | None:
+    if not (
+        isinstance(member, Member) and member.family is BINOMIAL and agree(member.values[0], 1)
+    ):
+        return None
+    (chance,), is_logit = widened(member.values[1]), member.values[2]
+    values = frameworks.namespace(chance).stack(
+        [chance.clip(0, 0) if is_logit else 1 - chance, chance], axis=-1
+    )
+    return Table(values, "logits" if is_logit else "counts")
+
+
+def single(dist: Any) -> Table | None:
+    outcomes = listed(dist)
+    return (
+        Table(outcomes[1], "counts")
+        if outcomes
+        else categorical(dist) or _bernoulli(members.read(dist))
+    )
+
+
+def _on_outcomes(dist: Any, outcomes: Array) -> Table:
+    """The chances of these outcomes, and last of all others together."""
+    if own := listed(dist):
+        chances = np.zeros(len(outcomes) + 1)
+        chances[np.searchsorted(outcomes, own[0])] = own[1]
+        return Table(chances, "counts")
+    chances = np.exp(numbers(draws.log_density(dist, outcomes.astype(float))))
+    low, high = objects.support(dist)
+    covered = np.count_nonzero(chances) > high - low
+    return Table(np.append(chances, 0 if covered else max(1 - chances.sum(), 1e-300)), "counts")
+
+
+def paired(p: Any, q: Any) -> tuple[Table, Table] | None:
+    """p and q over the same outcomes, if they can be listed."""
+    lists = [x[0] for x in map(listed, (p, q)) if x]
+    if len(lists) == 2 or (lists and np.any(lists[0] % 1)):  # whole numbers can also be summed over
+        outcomes = np.unique(np.concatenate(lists))
+        return _on_outcomes(p, outcomes), _on_outcomes(q, outcomes)
+    first, second = categorical(p), categorical(q)
+    if not (first and second):
+        pair = members.read(p), members.read(q)
+        first, second = map(_bernoulli, pair)
+        if not (first and second and agree(pair[0].shared[0], pair[1].shared[0])):
+            return None
+    if first.values.shape[-1] != second.values.shape[-1]:
+        return None
+    if first.kind == second.kind:
+        return first, second
+    return Table(first.log_probabilities(), "logits"), Table(second.log_probabilities(), "logits")

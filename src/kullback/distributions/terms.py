@@ -1,0 +1,102 @@
+"""A measure's own definition, applied to two log-densities."""
+
+from math import inf, isnan
+from typing import Any
+
+import numpy as np
+
+from kullback.distributions.formulas import numbers, on_arrays, widened
+from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.engines.rowwise.entry import unit_pair
+from kullback.measures.definition import ASYMPTOTE, Formula, Logs, Measure, Namespace, Value
+
+
+def growth_beyond(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
+    """The logarithm of the factor that `unit_term` leaves out, so that it cannot overflow."""
+    if not measure.steep:
+        return 0.0
+    growth = xp.where(log_ratio > 0, measure.q_zero.growth, measure.p_zero.growth)
+    return xp.maximum(growth * xp.abs(log_ratio) - ASYMPTOTE, 0.0)
+
+
+def unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
+    """The term where the larger of p and q is 1, divided by the exponential of `growth_beyond`."""
+    if measure.steep:
+        growth = xp.where(log_ratio > 0, measure.q_zero.growth, measure.p_zero.growth)
+        far = growth * xp.abs(log_ratio) > ASYMPTOTE
+        start = xp.where(log_ratio > 0, ASYMPTOTE, -ASYMPTOTE) / xp.guard(far, growth, 1.0)
+        log_ratio = xp.where(far, start, log_ratio)
+    return measure.term(xp, unit_pair(xp, log_ratio), *measure.parameters)
+
+
+def _apart(xp: Namespace, log_p: Value, log_q: Value) -> tuple[Value, Value, Value]:
+    """Where both are positive, the larger log-density, and their difference."""
+    both = (log_p > -inf) & (log_q > -inf)
+    return both, xp.maximum(log_p, log_q), xp.guard(both, log_p, 0.0) - xp.guard(both, log_q, 0.0)
+
+
+def term_in_parts(
+    xp: Namespace, measure: Measure, log_p: Value, log_q: Value
+) -> tuple[Value, Value]:
+    """The measure's term for two densities, either of which may be zero, as exp(a) b."""
+    both, log_larger, log_ratio = _apart(xp, log_p, log_q)
+    limit = xp.where(log_q > -inf, measure.p_zero.limit, measure.q_zero.limit)
+    factor = xp.where(
+        both, unit_term(xp, measure, log_ratio), xp.where(log_larger > -inf, limit, 0.0)
+    )
+    return log_larger + growth_beyond(xp, measure, log_ratio), factor
+
+
+def on_support(
+    xp: Namespace, f: Formula, where_q_is_zero: Value, log_p: Value, log_q: Value
+) -> Value:
+    """What `Logs` reduces: f where both densities are positive, and -inf where p is not."""
+    both, log_larger, log_ratio = _apart(xp, log_p, log_q)
+    value = f(xp.guard(both, log_larger, 0.0), log_ratio)
+    return xp.where(both, value, xp.where(log_p > -inf, where_q_is_zero, -inf))
+
+
+class _EitherLibrary:
+    """A namespace that follows its arguments: a rescue may search in NumPy and finish in PyTorch."""
+
+    def __getattr__(self, name: str) -> Formula:
+        def call(*values: Any) -> Value:
+            return getattr(ArrayNamespace(widened(*values)), name)(*values)
+
+        return call
+
+
+def finished(measure: Measure, total: Array, logs: Logs) -> Array:
+    """The measure's value for this total of its terms. `logs` serves where that is not enough."""
+    if measure.finish is None:
+        return total
+    value = on_arrays(lambda xp, x: measure.finish(xp, x, *measure.parameters), total)  # type: ignore[misc]
+    if measure.rescue is None or not np.isnan(numbers(value)):
+        return value
+    return measure.rescue(_EitherLibrary(), logs, *measure.parameters)
+
+
+def require_limits(measure: Measure, log_p: Any, log_q: Any) -> None:
+    """Raise if one density is zero beside the other, and a user's f does not say what that costs."""
+    for edge, zero, other, name in (
+        (measure.p_zero, log_p, log_q, "at_zero"),
+        (measure.q_zero, log_q, log_p, "slope_at_infinity"),
+    ):
+        if isnan(edge.limit) and ((zero == -inf) & (other > -50)).any():
+            raise ValueError(f"the supports of p and q differ, so the FDivergence needs {name}=")
+
+
+class _Disjoint:
+    """`Logs` where q is zero wherever p is not."""
+
+    def largest(self, f: Formula, where_q_is_zero: Value) -> Value:
+        return np.float64(where_q_is_zero)
+
+    log_sum_exp = largest
+
+
+def without_overlap(measure: Measure) -> float:
+    """The measure's value for two distributions that never give the same draw."""
+    require_limits(measure, np.array([0.0, -inf]), np.array([-inf, 0.0]))
+    return float(finished(measure, measure.p_zero.limit + measure.q_zero.limit, _Disjoint()))

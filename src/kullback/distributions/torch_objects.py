@@ -1,0 +1,67 @@
+"""Copies of PyTorch's distributions in float64, whole or one member at a time."""
+
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from kullback.distributions.formulas import widened
+from kullback.distributions.objects import arrays_of, first_given, is_torch, is_transform
+
+
+def _copied(x: Any, convert: Callable[[Any, Any], Any], owner: Any = None) -> Any:
+    """x, with `convert(tensor, its distribution)` for each tensor, and without argument checks."""
+    if isinstance(x, torch.Tensor):
+        return convert(x, owner)
+    if type(x) in (list, tuple):
+        return type(x)(_copied(part, convert, owner) for part in x)
+    if isinstance(x, weakref.ref):  # a transform's cached inverse
+        return None
+    if not (is_torch(x) or is_transform(x)) or isinstance(x, torch.nn.Module):
+        return x
+    fields = dict(vars(x))
+    if "probs" in fields and "logits" in fields:
+        del fields["probs" if first_given(x, "probs", "logits") == "logits" else "logits"]
+    copy: Any = object.__new__(type(x))
+    owner = x if is_torch(x) else owner
+    vars(copy).update({name: _copied(value, convert, owner) for name, value in fields.items()})
+    copy._validate_args = False
+    return copy
+
+
+def in_float64(dist: Any) -> Any:
+    return _copied(dist, lambda x, _: widened(x)[0] if x.is_floating_point() else x)
+
+
+def member(dist: Any, index: tuple[int, ...], tracked: bool) -> Any:
+    """One member of a batch, on the CPU in float64, and with its gradient only if `tracked`."""
+
+    def pick(x: Any, owner: Any) -> Any:
+        own_axes = (
+            1 if isinstance(owner, torch.distributions.Categorical) else len(owner.event_shape)
+        )
+        x = x.expand(dist.batch_shape + x.shape[x.ndim - own_axes :])[index] if index else x
+        return (x if tracked else x.detach()).to("cpu", torch.float64)
+
+    copy = _copied(dist, pick)
+    _forget_batch(copy)
+    return copy
+
+
+def _forget_batch(dist: Any) -> None:
+    dist._batch_shape = torch.Size()
+    for inner in filter(is_torch, vars(dist).values()):
+        _forget_batch(inner)
+
+
+@contextmanager
+def seeded(dist: Any, seed: int) -> Iterator[None]:
+    """PyTorch's distributions draw from the global generator, so it is put back afterwards."""
+    devices = list({x.device for x in arrays_of(dist) if x.is_cuda})
+    with torch.random.fork_rng(devices):
+        torch.default_generator.manual_seed(seed)
+        for device in devices:
+            torch.cuda.default_generators[device.index].manual_seed(seed)
+        yield
