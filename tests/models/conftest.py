@@ -1,10 +1,9 @@
 import shutil
-import sys
+from functools import partial
 
 import huggingface_hub.constants
 import pytest
 
-from kullback.cli import main
 from tests.models import tiny
 
 
@@ -44,14 +43,6 @@ def publish(monkeypatch, tmp_path_factory):
 
 
 @pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs `kullback models`, and gives its status, stdout and stderr."""
-
-    def run(*arguments):
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["kullback", "models", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
+def command(command):
+    """Runs `kullback models`."""
+    return partial(command, "models")

@@ -1,9 +1,6 @@
 """The HTML report, in Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import sync_playwright
 
 from kullback.reports.models import to_html
 from kullback.reports.text import number
@@ -12,31 +9,9 @@ from tests.models import tiny
 MARKUP = "</script><script>document.title = 'ran'</script><img src=x> &lt;\nnext line"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a comparison's page, and fails if it asks for anything else or raises an error."""
-    page, events = browser.new_page(), []
-    for kind in ("request", "pageerror", "console"):
-        page.on(kind, lambda event: events.append(getattr(event, "url", event)))
-    path = tmp_path / "page.html"
-
-    def open_page(comparison):
-        path.write_text(to_html(comparison), "utf-8")
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert events == [path.as_uri()]
+def visit(open_page):
+    return lambda comparison: open_page(to_html(comparison))
 
 
 def opacities(page):
