@@ -72,6 +72,24 @@ def test_delimited_text(frame, tmp_path, name):
     assert_holds(path, frame)
 
 
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"a": [1.5, 2.25], "b, kg": [0.5, 7.5]},
+        {"a": [1, 2], "tags": ["a|b|c|d", "e|f|g|h"]},
+        {"a": [1, 2], "place": ["a,b,c", 'e,5" f,g']},
+        {"name": ["a", "l\n" * 300], "0.25": [1, 2], "2020": [3, 4]},
+    ],
+)
+def test_separators_within_cells(tmp_path, columns, separator):
+    frame = pd.concat([pd.DataFrame(columns)] * 5)
+    frame.to_csv(
+        path := tmp_path / "a.csv", sep=separator, decimal=".,"[separator == ";"], index=False
+    )
+    assert_holds(path, frame)
+
+
 WRITERS = {
     "a.parquet": lambda f, path: f.set_index(np.arange(len(f)) ** 2).to_parquet(path),
     "a[1].jsonl": lambda f, path: f.to_json(path, orient="records", lines=True, date_format="iso"),
@@ -162,6 +180,7 @@ ROWS = "1,x,2\n" * 300
         ("a.csv", "a,b\n" + ROWS, "ragged"),
         ("a.csv", "a,b,c\n" + "x,y,z,w\n" * 9, "ragged"),
         ("a.csv", "1.5,2,3\n" + ROWS, "no header"),
+        ("a.csv", "1.5,x,3\n" + ROWS, "no header"),
         ("a.csv", "a,b,a\n" + ROWS, "2 columns named 'a'"),
         ("a.jsonl", '{"a": 1}\n{"a": \n', "Malformed JSON"),
         ("a.jsonl", "{}\n{}\n", "no columns"),

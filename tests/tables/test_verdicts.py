@@ -154,6 +154,11 @@ def test_the_categories_responsible_are_named():
     assert found.measures["kl"].kind == "lower_bound"
 
 
+def test_changes_among_numeric_codes_do_not_cancel(random):
+    reference, current = random.integers(200, size=(2, 2000))
+    assert column(reference, current // 2 * 2).effect.value == pytest.approx(0.216, abs=0.02)
+
+
 def test_the_range_responsible_is_named(random):
     reference, current = random.integers(100, size=(2, 5000))
     current[:1000] = random.integers(90, 100, 1000)

@@ -15,7 +15,7 @@ from kullback.tables.summaries.histogram import Counts, Floats, joined, truncate
 from kullback.tables.summaries.spellings import POINT
 
 _FEWEST_BINS, _MOST_BINS = 4, 40
-_FEW_VALUES = 12
+_FEW_VALUES, _MOST_CODES = 12, 256
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,14 @@ def ranges_of(column: Column, sides: Sides) -> Classes:
             return f"≤ {word(values[last])}" if first == 0 else f"≥ {word(values[first])}"
         return f"{word(values[first])} to {word(values[last])}"
 
-    return Classes(values, cells, bin_starts(cells), describe, ordered=True, exact=exact)
+    # A few whole numbers may be codes, whose changes would cancel within a bin.
+    codes = (
+        reference.whole
+        and current.whole
+        and len(values) <= min(_MOST_CODES, cells.sum(axis=1).min() / 5)
+    )
+    starts = np.arange(len(values)) if codes else bin_starts(cells)
+    return Classes(values, cells, starts, describe, ordered=True, exact=exact)
 
 
 def _in_single_precision(values: Floats, cells: Counts, whole: bool) -> tuple[Floats, Counts]:

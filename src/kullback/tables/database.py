@@ -1,4 +1,4 @@
-"""DuckDB, which sniffs separators, reads JSON and parses dates."""
+"""DuckDB, which reads JSON and parses dates."""
 
 from functools import cache
 from typing import Any

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import erfc, gammaincc, gammainccinv, xlogy
 
-from kullback.tables.classes import Classes
+from kullback.tables.classes import Classes, bin_starts
 from kullback.tables.summaries.histogram import Counts, Floats
 
 Tests = list[tuple[float, float]]  # each one's weight and p-value
@@ -45,7 +45,7 @@ def _of_numbers(classes: Classes) -> Tests:
             0.1,
             _smallest(below[:, np.unique(np.clip(cuts - 1, 0, len(pooled) - 2))], sizes),
         ),  # tails
-        (0.15, pearson(_lumped(classes.counts, 1)).p_value),
+        (0.15, pearson(_lumped(np.add.reduceat(cells, bin_starts(cells), axis=1), 1)).p_value),
     ]
     if len(pooled) < sizes.sum() / 2 and (classes.exact or pooled.max() > sizes.sum() / 100):
         tests += [(0.1, pearson(_lumped(cells, 1)).p_value), (0.05, _smallest(cells, sizes))]

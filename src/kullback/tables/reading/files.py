@@ -3,7 +3,6 @@
 import csv
 import glob
 import io
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -20,7 +19,6 @@ from kullback.tables.summaries.spellings import MISSING
 
 _BLOCK_ROWS, _BLOCK_BYTES = 1 << 18, 1 << 26
 _LONGEST_LINE = 1 << 22
-_HEAD = 200  # lines in which the separator and the header are sought
 _COMPRESSED = (".gz", ".zst")
 
 
@@ -132,15 +130,15 @@ def _delimited(path: Path, reading: Reading) -> Iterator[pa.Table]:
     import pyarrow.csv
 
     with io.TextIOWrapper(pa.input_stream(str(path)), reading.encoding) as text:
-        lines = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _HEAD))
+        lines = text.readlines(1 << 17) + list(islice(text, 20))
     if any("\0" in line for line in lines[:1]):
         raise UnicodeError
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
-    separator = _sniff(lines)
-    reading.typed, reading.semicolons = False, reading.semicolons or separator == ";"
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
+    separator = layout.find_separator(lines)
+    reading.typed, reading.semicolons = False, reading.semicolons or separator == ";"
     records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = [(row, records.line_num) for row in records]
+    rows = [(row, records.line_num) for row in islice(records, layout.HEAD)]
     header, names = layout.find_header([row for row, _ in rows])
     places = [str(place) for place in range(len(names))]
     batches = pyarrow.csv.open_csv(
@@ -172,18 +170,6 @@ def _skip_blank(row: Any) -> str:
     return "error" if row.text.strip(" \t,;\r\x1a") else "skip"
 
 
-def _sniff(lines: list[str]) -> str:
-    with tempfile.TemporaryDirectory() as folder, connect() as database:
-        sample = Path(folder, "head.csv")
-        sample.write_text("".join(lines), encoding="utf-8")
-        query = (
-            "SELECT Delimiter FROM sniff_csv(?, header = false, all_varchar = true, comment = '', "
-            "quote = '\"', escape = '\"', null_padding = true, strict_mode = false, "
-            "parallel = false)"
-        )
-        return database.execute(query, [str(sample)]).fetchone()[0]
-
-
 def _cell_text(cell: Any) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
@@ -203,7 +189,7 @@ def _workbook(path: Path, reading: Reading) -> Iterator[pa.Table]:
                 f"{path}: read its largest sheet, {sheet.name!r}; --sheet picks another."
             )
         rows = ([*map(_cell_text, row)] for row in (sheet.iter_rows() if sheet.height else []))
-        head = list(islice(rows, _HEAD))
+        head = list(islice(rows, layout.HEAD))
         header, names = layout.find_header(head)
         cells = head[header + 1 :]
         while cells := cells + list(islice(rows, block_rows(len(names)) // 8)):

@@ -1,7 +1,10 @@
 """Where the table is, in a sheet or a text file that may also hold a title and empty rows."""
 
+import csv
 import re
+from collections import Counter
 from functools import reduce
+from itertools import islice
 from pathlib import Path
 from statistics import multimode
 
@@ -9,6 +12,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kullback.tables.summaries.spellings import PLAIN_NUMBER
+
+HEAD = 200  # rows in which the separator and the header are sought
+
+
+def find_separator(lines: list[str]) -> str:
+    """The one that gives most rows one width.
+
+    Sniffers that favour more columns take the comma in a file of decimals such as 1,5;2,5.
+    """
+
+    def agreement(separator: str) -> float:
+        widths = Counter(
+            map(len, islice(filter(None, csv.reader(lines, delimiter=separator)), HEAD))
+        )
+        return max((widths[width] / widths.total() for width in widths if width > 1), default=0)
+
+    best = max("\t;|,", key=agreement)
+    return best if agreement(best) > 0.3 else ","
 
 
 def find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
@@ -32,12 +53,15 @@ def find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     if numbers and header and filled[header - 1] > 1 and len(rows[header - 1]) < len(names):
         raise ValueError(f"ragged rows: row {header + 1} has more cells than the header above it")
     only_numbers = len(numbers) == filled[header] and numbers != list(range(len(numbers)))
-    if only_numbers or any(number % 1 for number in numbers):
+    after = [rows[place] for place in used if place > header]
+    recurs = any(
+        name and name == cell for row in after for name, cell in zip(names, row, strict=False)
+    )
+    if only_numbers or (numbers and recurs and any(number % 1 for number in numbers)):
         raise ValueError(f"it has no header: row {header + 1} holds numbers, not column names")
-    if header == used[-1]:
+    if not after:
         raise ValueError("it has a header but no rows")
     # A separator may end the header alone, or every row but the header.
-    after = [rows[place] for place in used if place > header]
     width = len(after[0])
     if any(names[width:]) or any(cell.strip() for row in after for cell in row[len(names) : width]):
         width = len(names)
