@@ -5,6 +5,7 @@
 
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -34,6 +35,7 @@ def paired():
             rivals = {
                 f"{f}": lambda f=f, p=p, q=q: kb.divergence(p, q, f) for f in generators(size)
             }
+            rivals["`kb.kl` of logits"] = partial(kb.kl, p, q, kind="logits")
             times = best_times({"kl": lambda p=p, q=q: kb.kl(p, q), **rivals})
             core = times.pop("kl")
             ratios = {name: seconds / core for name, seconds in times.items()}
@@ -44,31 +46,31 @@ def paired():
     print_table("Paired divergences, as multiples of `kb.kl`", ["", *columns], rows)
 
 
-def _iteration(make, x):
-    """The time of an iteration, from fits of two lengths, and of the longer fit."""
+def _iterations(generator, x):
+    """Each library's time for an iteration, from fits of two lengths, and for the longer fit."""
+    from sklearn.cluster import KMeans
+
     fits = {
-        steps: make(n_clusters=64, init=x[:64], n_init=1, max_iter=steps, tol=0)
+        (make, steps): make(64, init=x[:64], n_init=1, max_iter=steps, tol=0)
+        for make in (KMeans, partial(b.KMeans, divergence=generator))
         for steps in (1, 13)
     }
-    times = best_times({n: lambda fit=fit: fit.fit(x) for n, fit in fits.items()}, 0.1, rounds=1)
-    return 1e3 * (times[13] - times[1]) / (fits[13].n_iter_ - 1), 1e3 * times[13]
+    times = best_times({key: partial(fit.fit, x) for key, fit in fits.items()}, 0.01, rounds=2)
+    assert all(fit.n_iter_ == steps for (_, steps), fit in fits.items())
+    theirs_1, theirs_13, ours_1, ours_13 = (1e3 * seconds for seconds in times.values())
+    return (ours_13 - ours_1) / 12, (theirs_13 - theirs_1) / 12, ours_13, theirs_13
 
 
 def kmeans():
     from sklearn.cluster import KMeans
 
-    def row(name, make):
-        return [name, *(figure for x in data for figure in _iteration(make, x))]
-
-    data = [distributions(200_000, 64, dtype) for dtype in FLOATS]
-    makers = {
-        f"{f}": lambda f=f, **options: b.KMeans(divergence=f, **options) for f in generators(64)
-    }
-    print_table(
-        "k-means on 200,000 × 64, k = 64, in ms",
-        ["", *(f"{what}, {x.dtype}" for x in data for what in ("iteration", "fit of 13"))],
-        (row(*item) for item in {"scikit-learn, Euclidean": KMeans, **makers}.items()),
-    )
+    for dtype in FLOATS:
+        x = distributions(200_000, 64, dtype)
+        print_table(
+            f"k-means on 200,000 × 64 {x.dtype}, k = 64, in ms",
+            ["", "iteration", "scikit-learn's", "fit of 13", "scikit-learn's"],
+            ([f, *_iterations(f, x)] for f in generators(64)),
+        )
 
     def whole_fit(count, size, clusters):
         x = distributions(count, size, np.float64)

@@ -128,6 +128,12 @@ def test_the_rule_for_zeros():
     assert np.isfinite(bits.transform([[0, 1, 1]])).all()
 
 
+def test_a_summary_refuses_a_point_that_no_centre_can_take():
+    assert b.summarise([[1, 0], [0, 2]], np.eye(2), ENTROPY).sums.tolist() == [[1, 0], [0, 2]]
+    with pytest.raises(ValueError, match="row 1 of block is infinitely far"):
+        b.summarise([[1, 0], [1, 2]], np.eye(2), ENTROPY)
+
+
 def test_soft_clustering_is_em_for_a_poisson_mixture():
     rng = np.random.default_rng(0)
     x = rng.poisson(np.array([[20, 30], [30, 22]])[(rng.random(600) < 0.3).astype(int)])

@@ -1,6 +1,7 @@
 """Projections against CVXPY and their optimality conditions, and mirror descent."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse, special
@@ -93,6 +94,15 @@ def test_covariance_selection():
         b.project(np.eye(3), b.LogDet(), equalities=(entries, [1, 1, 1, 1.2, 0.5]))
 
 
+def test_labelled_constraints_are_matched_by_label():
+    y = pd.Series({"a": 1.0, "b": 1, "c": 1})
+    A = pd.DataFrame([[1, 0, 0], [0, 1, 1]], index=["u", "v"], columns=["c", "b", "a"])
+    found = b.project(y, ENTROPY, equalities=(A, pd.Series({"v": 4, "u": 7})))
+    assert found.point.to_dict() == pytest.approx({"a": 2, "b": 2, "c": 7})
+    with pytest.raises(ValueError, match="labels of equalities"):
+        b.project(y, ENTROPY, equalities=(A.rename(columns={"a": "z"}), 1))
+
+
 def margins(n):
     eye, ones = sparse.eye_array(n), np.ones((1, n))
     return sparse.vstack([sparse.kron(eye, ones), sparse.kron(ones, eye)])
@@ -119,6 +129,22 @@ def test_far_more_inequalities_than_variables():
     angles = np.linspace(0, 2 * np.pi, 4001)
     tangents = np.column_stack([np.cos(angles), np.sin(angles)])
     assert_allclose(b.project([5, 5], SQUARED, inequalities=(tangents, 1)).point, [0.5**0.5] * 2)
+
+
+@pytest.mark.parametrize("name", ["squared", "entropy", "burg", "binary", "beta 3"])
+def test_tight_boxes_far_from_y_meet_the_optimality_conditions(name):
+    f = CASES[name].generator
+    for seed in range(5):
+        y, inside = CASES[name].points(20, seed).reshape(2, 30)
+        A = np.random.default_rng(seed).normal(size=(25, 30)) * np.geomspace(1e-4, 1e4, 25)[:, None]
+        A, room = np.vstack([A, A[0] + A[1]]), 0.01 * np.abs(inside)
+        x, multipliers, _ = b.project(
+            y, f, equalities=(A, A @ inside), bounds=(inside - room, inside + room)
+        )
+        assert np.all(np.abs(A @ (x - inside)) < 1e-12 * np.abs(A) @ np.abs(x))
+        pull, held = multipliers.equalities @ A + multipliers.bounds, multipliers.bounds != 0
+        assert_allclose(f.gradient(y) - f.gradient(x), pull, atol=1e-8)
+        assert_allclose(x[held], (inside + np.sign(multipliers.bounds) * room)[held])
 
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-9, 1, 1e9, 1e200])

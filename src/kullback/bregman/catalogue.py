@@ -43,7 +43,7 @@ class Burg(Named):
 
 
 class BinaryEntropy(Named):
-    """Σ x log x + (1 - x) log(1 - x) on [0, 1], which gives the sum of the coins' KL divergences."""
+    """Σ x log x + (1 - x) log(1 - x) on [0, 1], which gives the coins' summed KL divergences."""
 
     definition = generators.BINARY_ENTROPY
 

@@ -7,7 +7,7 @@ import numpy as np
 from kullback.bregman.generator import Generator, checked_side, potential_of
 from kullback.bregman.measuring import between
 from kullback.bregman.numerical import conjugate_of
-from kullback.bregman.points import Points, checked_weights
+from kullback.bregman.points import Points, checked_weights, in_order
 from kullback.bregman.solving import ConvergenceError, crossing, line_search
 from kullback.bregman.space import NUMPY, Floats, Space
 from kullback.engines.portable.frameworks import Array
@@ -52,6 +52,7 @@ class _Members:
 def _members(points: Any, generator: Generator, weights: Any) -> tuple[Points, _Members]:
     given = Points({"points": points}, potential_of(generator), widen=True)
     given.check()
+    weights = in_order("weights", weights, given.inputs.labels and given.inputs.labels.rows)
     return given, _Members(given, "points", given.arrays[0], weights)
 
 

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kullback.bregman.expansion import Expansion, Side, dense, is_sparse, spans
+from kullback.bregman.expansion import Expansion, Side, dense, is_sparse
 from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
-from kullback.bregman.space import NUMPY, Floats, measured
+from kullback.bregman.space import NUMPY, Floats, measured, spans
 from kullback.engines.cpu.threads import in_parallel, thread_count
 from kullback.measures.generators import Potential
 
@@ -21,11 +21,11 @@ class Blocks:
     def __init__(self, expansion: Expansion, rows: Any, clusters: int) -> None:
         self.expansion, self.potential, self.rows = expansion, expansion.potential, rows
         count, size = rows.shape
-        height = (1 << 19) // (rows.nnz // count + 1 if expansion.sparse else size)
+        height = 500_000 // (rows.nnz // count + 1 if expansion.sparse else size)
         # Each block's summary is as large as the centres, which must stay the lesser work.
         least = 8 * clusters * (size * count // (rows.nnz + 1) if expansion.sparse else 1)
-        self.spans = spans(count, max(min(height, 1 << 14), least))
-        self.sides = in_parallel(lambda span: expansion.first(rows[span]), self.spans)
+        self.spans = spans(count, max(min(height, 16_000), least))
+        self.sides = in_parallel(lambda span: expansion.first(rows[span], "F"), self.spans)
 
     def each(
         self, work: Callable[[Side, slice], Result], part: slice = slice(None)
@@ -62,6 +62,8 @@ class Blocks:
 class Data(Blocks):
     """If a point lies on an edge where the gradient is infinite, such as a zero under KL, each
     cluster gets a phantom member at `anchor`, of `smoothing` times a cluster's average weight.
+
+    With `hard`, only the nearest centre matters, which float32 products can screen for.
     """
 
     def __init__(
@@ -73,23 +75,14 @@ class Data(Blocks):
         smoothing: float,
         hard: bool,
     ) -> None:
-        self.weights, self.clusters = weights, clusters
-        self.mean = self.anchor = (weights / weights.sum()).astype(rows.dtype) @ rows + np.zeros(1)
-        self.low, self.high = (
-            dense(end(axis=0)).ravel() + np.zeros(1) for end in (rows.min, rows.max)
-        )
-        self.mean = self.anchor = np.clip(self.mean, self.low, self.high)
-        self.phantom = 0.0
-        with np.errstate(all="ignore"):
-            if not all(
-                np.isfinite(potential.gradient(NUMPY, x)).all()
-                for x in self._extremes(potential, rows)
-            ):
-                self.phantom = smoothing * weights.sum() / clusters
-                self.anchor = _off_the_edges(potential, self.mean)
-                self.low, self.high = (
-                    end + (self.anchor - end) * 2.0**-52 for end in (self.low, self.high)
-                )
+        self.weights, self.clusters, self.phantom = weights, clusters, 0.0
+        # Rounding must not take a mean out of the points' range, or back onto an edge.
+        self.range = np.array([dense(end(axis=0)).ravel() for end in (rows.min, rows.max)], float)
+        self.anchor = np.clip((weights / weights.sum()).astype(rows.dtype) @ rows, *self.range)
+        if _touches_an_edge(potential, self.range if potential.separable else rows):
+            self.phantom = smoothing * weights.sum() / clusters
+            self.anchor = _off_the_edges(potential, self.anchor)
+            self.range = np.nextafter(np.sort([*self.range, self.anchor], axis=0)[::2], self.anchor)
         if hard:
             expansion = Expansion.for_screening(potential, rows, self.anchor)
         else:
@@ -97,11 +90,6 @@ class Data(Blocks):
         super().__init__(expansion, rows, clusters)
         everyone = np.zeros(len(weights), np.int32)
         self.information = weights @ self.divergences(self.anchor[None], everyone) / weights.sum()
-
-    def _extremes(self, potential: Potential, rows: Any) -> Any:
-        if potential.separable or not potential.domain.box.closed:
-            return (self.low, self.high) if potential.separable else ()
-        return (dense(rows[span]) for span in spans(rows.shape[0], (1 << 18) // rows.shape[1]))
 
     def centres_at(self, points: Floats) -> Floats:
         """Centres that start from single points, which a phantom pulls halfway."""
@@ -112,7 +100,8 @@ class Data(Blocks):
         count, size = self.rows.shape
         order = np.argsort(self.rows @ rng.standard_normal(size).astype(self.rows.dtype))
         trials, least = 2 + int(log(self.clusters)), np.full(count, np.inf)
-        odds, centres = self.weights, []
+        odds = self.weights
+        centres: list[Floats] = []
         for _ in range(self.clusters):
             steps = np.cumsum(odds[order])
             draws = rng.uniform(size=trials if centres else 1) * steps[-1]
@@ -137,7 +126,7 @@ class Data(Blocks):
 
     def means(self, summary: Summary) -> Floats:
         phantoms = Summary(self.phantom * self.anchor, np.array(self.phantom))
-        return np.clip((summary + phantoms).means(), self.low, self.high)
+        return np.clip((summary + phantoms).means(), *self.range)
 
     def refilled(self, centres: Floats, empty: Any) -> Floats:
         """Move each `empty` centre to the point that is then farthest from all the others."""
@@ -149,15 +138,26 @@ class Data(Blocks):
         return centres
 
     def has_settled(self, centres: Floats, earlier: Floats, tolerance: float) -> bool:
-        """For squared distances, this is scikit-learn's rule: little movement per unit of variance."""
+        """For squared distances, this is scikit-learn's rule."""
         moved = measured(self.potential, centres, earlier).sum()
         return bool(moved <= tolerance * self.information / centres.shape[1])
 
 
+def on_edges(potential: Potential, points: Any) -> Any:
+    """The coordinates at which the gradient is not finite."""
+    with np.errstate(all="ignore"):
+        return ~np.isfinite(potential.gradient(NUMPY, dense(points).astype(float)))
+
+
+def _touches_an_edge(potential: Potential, rows: Any) -> bool:
+    blocks = (rows[span] for span in spans(rows.shape[0], (1 << 16) // rows.shape[1]))
+    return potential.domain.box.closed and any(on_edges(potential, x).any() for x in blocks)
+
+
 def _off_the_edges(potential: Potential, mean: Floats) -> Floats:
-    """A coordinate that is on an edge in every row moves in as far as the nearest other one lies."""
+    """A coordinate on an edge moves in as far as the one that is next nearest to an edge."""
     box, centre = potential.domain.box, potential.domain.centre(mean.size)
-    steep = ~np.isfinite(potential.gradient(NUMPY, mean))
+    steep = on_edges(potential, mean)
     if not potential.separable:
         return (mean + centre) / 2 if steep.any() else mean
     depth = np.minimum(mean - box.low, box.high - mean)[~steep].min(initial=centre[0] - box.low)

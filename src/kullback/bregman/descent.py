@@ -37,7 +37,7 @@ def mirror_descent(
     """
     potential, iterations = potential_of(generator), positive_integer("iterations", iterations)
     x, given = one_point(potential, "start", start)
-    constraints = Constraints(potential, x.size, equalities, inequalities, bounds, simplex)
+    constraints = Constraints(given, equalities, inequalities, bounds, simplex)
 
     def settled(theta: Any) -> Any:
         # The gradient is carried along, so that a coordinate that underflows can come back.

@@ -3,21 +3,17 @@
 Around a reference r, d(x, y) = d(x, r) + d(r, y) - ⟨x - r, ∇f(y) - ∇f(r)⟩.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.bregman.space import NUMPY, Floats, measured
+from kullback.bregman.space import NUMPY, Floats, measured, spans
 from kullback.engines.cpu import nearest
 from kullback.engines.cpu.threads import in_parallel
 from kullback.measures.generators import Potential
 
 Indices = NDArray[np.int64]
-
-
-def spans(count: int, step: int) -> list[slice]:
-    return [slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1))]
 
 
 def is_sparse(x: Any) -> bool:
@@ -44,12 +40,6 @@ class Side(NamedTuple):
         return Side(points, self.is_first, features, self.own[chosen], self.size[chosen], edges)
 
 
-def _norms(features: Any) -> Floats:
-    if is_sparse(features):
-        return np.sqrt(features.multiply(features).sum(axis=1))
-    return np.sqrt(np.vecdot(features, features), dtype=float)
-
-
 class Expansion:
     """Around the `mean` of the points to come. Products are formed in `dtype`.
 
@@ -68,7 +58,7 @@ class Expansion:
             self.slope = potential.gradient(NUMPY, self.reference)
             drift = potential.curvature(NUMPY, self.reference, self.reference)
             # What rounds a gradient, beyond its own size.
-            self.noise = float(np.linalg.norm(self.slope) + np.linalg.norm(np.nan_to_num(drift)))
+            self.noise = self._norms(np.array([self.slope, np.nan_to_num(drift)])).sum()
         self.origin = np.zeros(mean.size) if self.sparse else self.reference
         self.unit = float(np.finfo(dtype).eps) / 2
         self.rounding = self.unit * (mean.size + 8)
@@ -83,22 +73,29 @@ class Expansion:
         sizes = np.array([np.median(side(sample).size) for side in (wide.first, wide.second)])
         return cls(potential, mean, np.float32) if np.all((sizes > 1e-9) & (sizes < 1e9)) else wide
 
+    def _norms(self, rows: Any) -> Floats:
+        """Those of the two sides bound their product. A sparse row meets few coordinates."""
+        if self.sparse:
+            return abs(rows).sum(axis=1) if is_sparse(rows) else np.abs(rows).max(axis=1)
+        return np.sqrt(np.einsum("ij,ij->i", rows, rows), dtype=float)
+
     def _side(
         self, points: Any, is_first: bool, features: Any, own: Floats, noise: float = 0.0
     ) -> Side:
         # Within these limits no product overflows, and the bound covers any that underflows.
         limit = 1e15 if self.dtype == np.float32 else 1e140
-        size = _norms(features) + (noise + 1 / limit)
+        size = self._norms(features) + (noise + 1 / limit)
         if (hard := ~((size < limit) & (np.abs(own) < limit * limit))).any():
             own[hard], size[hard] = np.nan, np.inf
         return Side(points, is_first, features, own, size)
 
-    def first(self, x: Any) -> Side:
+    def first(self, x: Any, order: Literal["C", "F"] = "C") -> Side:
+        """Order "F" makes products faster where these points are the columns."""
         with np.errstate(all="ignore"):
             if self.sparse:
                 return self._sparse_first(x)
             rows = dense(x)
-            features = np.subtract(rows, self.reference, out=np.empty(x.shape, self.dtype))
+            features = np.subtract(rows, self.reference, out=np.empty(x.shape, self.dtype, order))
             return self._side(x, True, features, measured(self.potential, rows, self.reference))
 
     def _sparse_first(self, x: Any) -> Side:
@@ -112,13 +109,15 @@ class Expansion:
         potential, edges = self.potential, None
         with np.errstate(all="ignore"):
             inner = y.astype(float, copy=False)
-            slopes, surplus = potential.gradient(NUMPY, inner), 0.0
+            slopes, surplus = potential.gradient(NUMPY, inner), np.zeros(1)
             if potential.separable and (steep := np.isinf(slopes)).any():
                 # A finite pair agrees on these coordinates, so any value may stand in for them.
                 inner, edges = np.where(steep, self.reference, inner), steep
                 slopes, surplus = np.where(steep, self.slope, slopes), measured(potential, y, inner)
-            features = np.subtract(slopes, self.slope, out=np.empty(y.shape, self.dtype))
+            features = np.empty(y.shape, self.dtype, "F" if self.sparse else "C")
+            np.subtract(slopes, self.slope, out=features)
             own = measured(potential, self.origin, inner) - surplus
+            # `matrix` counts on more roundings of the product than a gradient suffers.
             noise = 2.0**-53 / self.unit * self.noise / min(y.shape[1] / 16 + 2, 34)
             return self._side(y, False, features, own, noise)._replace(edges=edges)
 
@@ -174,18 +173,12 @@ class Expansion:
         values = self.products(rows, columns)
         # BLAS adds up to a few hundred products in a run, and equal ones round the same way.
         doubt = self.unit * (4 + min(self.reference.size, 512) / 4) / accuracy
-        doubtful = in_parallel(
-            lambda span: nearest.settle(
-                values[span],
-                rows.own[span],
-                rows.size[span],
-                columns.own,
-                columns.size,
-                doubt,
-                2.0**-50 / accuracy,
-            ),
-            spans(len(values), (1 << 18) // values.shape[1]),
-        )
+
+        def settle(span: slice) -> int:
+            sides = (rows.own[span], rows.size[span], columns.own, columns.size)
+            return nearest.settle(values[span], *sides, doubt, 2.0**-50 / accuracy)
+
+        doubtful = in_parallel(settle, spans(len(values), (1 << 18) // values.shape[1]))
         if (unbounded := self.unbounded(rows, columns)) is not None:
             values[unbounded] = np.inf
         if any(doubtful):

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kullback.bregman.expansion import Expansion, Side, dense, is_sparse, spans
+from kullback.bregman.expansion import Expansion, Side, dense, is_sparse
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
-from kullback.bregman.space import Floats
+from kullback.bregman.space import Floats, spans
 from kullback.engines.cpu import nearest
 
 Labels = NDArray[np.int32]
 
-TILE_ENTRIES = 1 << 16  # of the products, which stay in the cache until they are read
+TILE_ENTRIES = 1 << 17  # of the products, which stay in the cache until they are read
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def summary_of(points: Any, weights: Floats, labels: Labels, count: int) -> Summ
     else:
         sums = np.zeros((count, points.shape[1]))
         nearest.add_by_label(points, weights, labels, sums)
-    return Summary(sums, np.bincount(labels, weights, count))
+    return Summary(sums, np.bincount(labels, weights, count).astype(float))
 
 
 def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = None) -> Summary:
@@ -83,7 +83,16 @@ def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = 
         raise ValueError(f"block has {points.shape[1]} coordinates, centres {centres.shape[1]}")
     centres = dense(centres)
     expansion = Expansion.for_screening(potential, points, centres.mean(axis=0, dtype=float))
-    labels = nearest_centres(expansion, expansion.first(points), expansion.second(centres))
+    first, second = expansion.first(points), expansion.second(centres)
+    labels = nearest_centres(expansion, first, second)
+    if (
+        second.edges is not None
+        and (lost := expansion.paired(first, second, labels) == np.inf).any()
+    ):
+        raise ValueError(
+            f"row {lost.argmax()} of block is infinitely far from every centre; "
+            "mix a little of the data's mean into the centres, as KMeans does"
+        )
     weights = checked_weights("weights", weights, len(labels))
     summary = summary_of(points, weights, labels, len(centres))
     return Summary(summary.sums.reshape(shape), summary.weights)

@@ -24,7 +24,7 @@ class Counterexample(NamedTuple):
 
 
 class MeanCheck(NamedTuple):
-    """True if no counterexample was found. `generator` is None unless it reproduces the distance."""
+    """True without a counterexample. `generator` is None unless it reproduces the distance."""
 
     counterexample: Counterexample | None
     generator: Generator | None
@@ -60,11 +60,9 @@ def check_mean(
         if found := _counterexample(checked, chosen[:2], rng.uniform(0.1, 0.9), chosen[2]):
             return MeanCheck(found, None)
     generator = _recovered(checked, points, reference)
-    x, y = points[rng.permutation(len(points))[:8]], points[rng.permutation(len(points))[:8]]
-    wanted = np.array(
-        [checked(a, b) - checked(a, a) for a, b in zip(x, (x + y + reference) / 3, strict=True)]
-    )
+    x, y = points[rng.integers(len(points), size=(2, 8))]
     y = (x + y + reference) / 3
+    wanted = np.array([checked(a, b) - checked(a, a) for a, b in zip(x, y, strict=True)])
     rise = np.vecdot(generator.gradient(y), x - y)
     error = np.abs(generator.value(x) - generator.value(y) - rise - wanted).max()
     return MeanCheck(None, generator if error < 1e-5 * wanted.max() else None)

@@ -1,8 +1,9 @@
-"""Generators that are known only numerically: a user's function, and a conjugate with no formula."""
+"""Generators known only numerically: a user's function, and a conjugate with no formula."""
 
 import sys
 from collections.abc import Callable
 from math import sqrt
+from threading import RLock
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from kullback.measures.generators.potential import difference
 # Lobatto's five-point rule on [0, 1]. Simpson's shares three of its nodes, and checks it.
 _NODES = (0.0, 0.5 - sqrt(21) / 14, 0.5, 0.5 + sqrt(21) / 14, 1.0)
 _WEIGHTS = (1 / 20, 49 / 180, 16 / 45, 49 / 180, 1 / 20)
+
+_AUTOGRAD = RLock()  # it counts the depth of nested derivatives in a global
 
 
 def _refined(xp: Space, plain: Array, cancels: Array, integrand: Callable[[float], Array]) -> Array:
@@ -47,7 +50,8 @@ def _derivative(f: Formula) -> Formula:
         import autograd
         import autograd.numpy
 
-        return autograd.elementwise_grad(lambda at: f(at, autograd.numpy))(x)
+        with _AUTOGRAD:
+            return autograd.elementwise_grad(lambda at: f(at, autograd.numpy))(x)
 
     return gradient
 
@@ -79,7 +83,7 @@ class Given(Potential):
         self.domain, self.separable = domain, elementwise
 
     def check_convex(self) -> None:
-        """Try an elementwise f, and any functions given with it, across the middle of its domain."""
+        """Try an elementwise f and its gradient across the middle of its domain."""
         box, centre = self.domain.box, self.domain.centre(1)
         x = centre + min((box.high - box.low) / 2, 1) * np.linspace(-0.9, 0.9, 181)
         with np.errstate(all="ignore"):

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from kullback.arrays import conversion
 from kullback.arrays.inputs import Inputs
 from kullback.arrays.labels import is_labelled
-from kullback.bregman.space import NUMPY, Floats, Space
+from kullback.bregman.space import NUMPY, NUMPY_SINGLE, Floats, Space, blockwise
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
-from kullback.engines.portable.measuring import in_blocks
 from kullback.measures.generators import Potential
 
 
@@ -21,7 +20,7 @@ def flattened(potential: Potential, name: str, x: Array) -> Array:
     if potential.on_matrices:
         if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
             raise ValueError(
-                f"this generator's points are square matrices, but {name} has shape {tuple(x.shape)}"
+                f"the generator takes square matrices, but {name} has shape {tuple(x.shape)}"
             )
         return frameworks.namespace(x).reshape(x, (*x.shape[:-2], x.shape[-1] ** 2))
     return x[None] if x.ndim == 0 else x
@@ -37,8 +36,7 @@ def check_domain(
 ) -> None:
     """Raise for the first of the points `(..., size)` that is outside the domain."""
     domain = potential.domain
-    with np.errstate(all="ignore"):
-        inside = np.asarray(in_blocks(lambda block: domain.contains(xp, block), [x]))
+    inside = blockwise(lambda block: domain.contains(xp, block), x)
     if inside.all():
         return
     index = np.unravel_index(inside.argmin(), inside.shape)
@@ -49,6 +47,18 @@ def check_domain(
     culprit = f"; its coordinate {bad[0]} is {x[index][bad[0]]:g}" if bad.size else ""
     place = f"row {written} of {name}" if index else name
     raise ValueError(f"{place} is outside the generator's domain, which has {domain}{culprit}")
+
+
+def in_order(name: str, x: Any, labels: Any) -> Any:
+    """A Series, or a DataFrame's columns, in the order of `labels` if there are any."""
+    if labels is None or isinstance(x, Mapping) or not is_labelled(x):
+        return x
+    own, labels = list(x.axes[-1]), list(labels)
+    if own == labels:
+        return x
+    if len(own) != len(set(own)) or set(own) != set(labels):
+        raise ValueError(f"the labels of {name} do not match; pass an array to match by position")
+    return x.reindex(labels, axis=x.ndim - 1)
 
 
 def checked_weights(name: str, weights: Any, count: int) -> Floats:
@@ -89,13 +99,13 @@ class Points:
         check_size(potential, inputs.names[0], inputs.arrays[0].shape[-1])
         wide = widen or inputs.wide or potential.needs_float64
         if inputs.in_memory and not inputs.differentiable:
-            dtype = np.float64 if wide else np.float32
-            self.arrays = [x.astype(dtype, copy=False) for x in inputs.in_numpy()]
+            self.xp = NUMPY if wide else NUMPY_SINGLE
+            self.arrays = [x.astype(self.xp.dtype, copy=False) for x in inputs.in_numpy()]
         else:
             base = frameworks.namespace(inputs.like)
             dtype = conversion.widest_float(inputs.like) if wide else base.float32
             self.arrays = [base.astype(x, dtype, copy=False) for x in inputs.in_library()]
-        self.xp = Space(*self.arrays)
+            self.xp = Space(*self.arrays)
 
     def check(self) -> None:
         """Raise for a point outside the domain, unless looking would stall a device or a trace."""

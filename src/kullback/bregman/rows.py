@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from kullback.arrays import conversion
-from kullback.bregman.expansion import spans
 from kullback.bregman.points import check_domain, check_size, flattened
+from kullback.bregman.space import spans
 from kullback.measures.generators import Potential
 
 

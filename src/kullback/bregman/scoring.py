@@ -40,13 +40,15 @@ class ScoringRule:
 
     def _forecasts(self, given: dict[str, Any]) -> tuple[Points, list[Array]]:
         points = Points(given, self.generator.potential, widen=True)
-        named = zip(given, points.arrays, strict=True)
-        points.arrays = [widened(Inputs({name: x}, "probs", -1)) for name, x in named]
+        for number, name in enumerate(given):
+            alone = Inputs({name: points.arrays[number]}, "probs", -1)
+            alone.tolerances = (points.inputs.tolerances[number],)  # that of the caller's precision
+            points.arrays[number] = widened(alone)
         points.check()
         return points, points.arrays
 
     def __call__(self, outcomes: Any, forecasts: Any) -> Any:
-        """Each forecast's loss, given the index of its outcome: `(...), (..., classes) -> (...)`."""
+        """Each forecast's loss, given its outcome's index: `(...), (..., classes) -> (...)`."""
         points, (q,) = self._forecasts({"forecasts": forecasts})
         xp, potential, classes = points.xp, points.potential, q.shape[-1]
         outcomes = conversion.as_array("outcomes", outcomes)

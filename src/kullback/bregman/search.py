@@ -1,13 +1,13 @@
-"""Exact nearest neighbours: products screen the points, and the few that may be near are measured."""
+"""Exact nearest neighbours: products screen the points, and the few in doubt are measured."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.bregman.expansion import Expansion, Indices, Side, spans
+from kullback.bregman.expansion import Expansion, Indices, Side
 from kullback.bregman.generator import Generator
-from kullback.bregman.space import Floats
+from kullback.bregman.space import Floats, spans
 from kullback.engines.cpu import nearest
 from kullback.engines.cpu.threads import in_parallel, thread_count
 

@@ -1,5 +1,7 @@
 """The namespace `xp` that generators are written against, and their divergence on NumPy arrays."""
 
+from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,14 @@ from numpy.typing import NDArray
 from kullback.arrays import conversion, dispatch
 from kullback.arrays.inputs import Inputs
 from kullback.engines.portable.frameworks import Array
-from kullback.engines.portable.measuring import in_blocks
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures import KL
 from kullback.measures.definition import Formula
 from kullback.measures.generators import Potential
 
 Floats = NDArray[np.float64]
+
+_BLOCK_ENTRIES = 1 << 16
 
 
 class Space(ArrayNamespace):
@@ -23,6 +26,8 @@ class Space(ArrayNamespace):
     def __init__(self, *arrays: Array) -> None:
         super().__init__(list(arrays))
         self.like, self.is_numpy = arrays[0], isinstance(arrays[0], np.ndarray)
+        if self.is_numpy:
+            self.base = np  # which is quicker without a wrapper
 
     def constant(self, x: Any) -> Array:
         """A NumPy array, or a number, made fit to meet the arrays."""
@@ -46,7 +51,31 @@ class Space(ArrayNamespace):
         return dispatch.values(Inputs({"p": p, "q": q}, "logits", -1), KL)
 
 
-NUMPY = Space(np.zeros(1))
+NUMPY, NUMPY_SINGLE = Space(np.zeros(1)), Space(np.zeros(1, np.float32))
+
+
+def spans(count: int, step: int) -> list[slice]:
+    return [slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1))]
+
+
+def blockwise(compute: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
+    """One result for each point of arrays that broadcast, from blocks that stay in the cache."""
+    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    axis = next((axis for axis, size in enumerate(shape[:-1]) if size > 1), None)
+    if axis is None or prod(shape) <= _BLOCK_ENTRIES:
+        with np.errstate(all="ignore"):
+            return np.asarray(compute(*arrays))
+    from kullback.engines.cpu.threads import in_parallel
+
+    def cut(x: NDArray[Any], span: slice) -> NDArray[Any]:
+        own = axis - len(shape) + x.ndim
+        return x if own < 0 or x.shape[own] == 1 else x[(slice(None),) * own + (span,)]
+
+    blocks = in_parallel(
+        lambda span: blockwise(compute, *(cut(x, span) for x in arrays)),
+        spans(shape[axis], _BLOCK_ENTRIES * shape[axis] // prod(shape)),
+    )
+    return np.concatenate(blocks, axis=axis)
 
 
 def measured(potential: Potential, x: NDArray[Any], y: NDArray[Any], xp: Space = NUMPY) -> Floats:
@@ -55,7 +84,7 @@ def measured(potential: Potential, x: NDArray[Any], y: NDArray[Any], xp: Space =
     def on_block(*block: NDArray[Any]) -> Floats:
         return potential.divergence(xp, *(points.astype(xp.dtype, copy=False) for points in block))
 
+    if not potential.streams:
+        return blockwise(on_block, x, y)
     with np.errstate(all="ignore"):
-        if potential.streams:
-            return np.asarray(potential.divergence(xp, x, y))
-        return np.asarray(in_blocks(on_block, [x, y]))
+        return np.asarray(potential.divergence(xp, x, y))

@@ -36,7 +36,7 @@ class Plane:
 
     def __init__(self, ax: Any, limits: Any) -> None:
         self.ax = ax
-        self.grid = np.stack(np.meshgrid(*(np.linspace(*ends, _STEPS) for ends in limits)), axis=-1)
+        self.grid = np.stack(np.meshgrid(*(np.linspace(a, b, _STEPS) for a, b in limits)), axis=-1)
         ax.set(xlim=limits[0], ylim=limits[1], xlabel="$x_1$", ylabel="$x_2$")
         if 1 / 4 < np.ptp(limits[0]) / np.ptp(limits[1]) < 4:
             ax.set_aspect("equal")

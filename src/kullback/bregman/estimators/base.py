@@ -14,7 +14,8 @@ from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.rows import checked_rows
 from kullback.measures.generators import Potential
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 _controller = cache(ThreadpoolController)
 

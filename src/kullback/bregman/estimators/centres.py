@@ -9,14 +9,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from kullback.bregman.clustering import Data
+from kullback.bregman.clustering import Data, on_edges
 from kullback.bregman.estimators.base import Estimator, on_own_threads
 from kullback.bregman.expansion import dense
 from kullback.bregman.generator import positive_integer
 from kullback.bregman.measuring import matrix
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
-from kullback.bregman.space import NUMPY, Floats
+from kullback.bregman.space import Floats
 from kullback.measures.definition import checked_number
 
 
@@ -34,7 +34,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
     tol: float
     smoothing: float
     random_state: Any
-    _hard = True  # only the nearest centre matters, which float32 products can screen for
+    _hard = True
 
     def _run(self, data: Data, centres: Floats) -> Run:
         raise NotImplementedError
@@ -65,7 +65,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
 
         runs = (self._run(data, centres) for centres in self._starts(data))
         best = min(runs, key=lambda run: run.cost)
-        vars(self).update(best.attributes)
+        self.__dict__.update(best.attributes)
         shape = np.shape(X)[1:] if self._potential.on_matrices else (-1,)
         self.cluster_centers_ = best.centres.reshape(self.n_clusters, *shape)
         self._n_features_out = self.n_clusters
@@ -84,8 +84,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
         centres = dense(checked_rows(self._potential, "init", self.init)).astype(float)
         if centres.shape != (shape := (self.n_clusters, data.rows.shape[1])):
             raise ValueError(f"init must hold {shape[0]} centres of {shape[1]} coordinates")
-        with np.errstate(all="ignore"):
-            on_edge = ~np.isfinite(self._potential.gradient(NUMPY, centres)).all(axis=1)
+        on_edge = on_edges(self._potential, centres).any(axis=1)
         centres[on_edge] = (centres[on_edge] + data.anchor) / 2
         return [centres]
 

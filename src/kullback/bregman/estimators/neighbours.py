@@ -67,7 +67,7 @@ class NearestNeighbors(Estimator):
         n_neighbors: int | None = None,
         mode: Literal["connectivity", "distance"] = "connectivity",
     ) -> Any:
-        """A sparse `(queries, fitted points)` array, with 1 or the divergence for each neighbour."""
+        """A sparse `(queries, fitted points)` array, with 1 or the divergence at neighbours."""
         if mode not in ("connectivity", "distance"):
             raise ValueError(f'mode must be "connectivity" or "distance", not {mode!r}')
         values, labels = self.kneighbors(X, n_neighbors)

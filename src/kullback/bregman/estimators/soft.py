@@ -7,12 +7,12 @@ import numpy as np
 
 from kullback.bregman.clustering import Data
 from kullback.bregman.estimators.centres import Centres, Run
-from kullback.bregman.expansion import Side, spans
+from kullback.bregman.expansion import Side
 from kullback.bregman.generator import Generator, positive_number
 from kullback.bregman.lloyd import Summary
 from kullback.bregman.measuring import matrix
 from kullback.bregman.points import checked_weights
-from kullback.bregman.space import Floats
+from kullback.bregman.space import Floats, spans
 
 
 class SoftKMeans(Centres):
@@ -81,7 +81,10 @@ class SoftKMeans(Centres):
             shares, settled = shares / shares.sum(), data.has_settled(centres, earlier, self.tol)
         labels, cost = np.empty(len(data.weights), np.int32), 0.0
         for span, claims, likelihoods in self._expected(data.rows, centres, shares):
-            labels[span], cost = claims.argmax(axis=1), cost - data.weights[span] @ likelihoods
+            labels[span], cost = (
+                claims.argmax(axis=1),
+                cost - float(data.weights[span] @ likelihoods),
+            )
         return Run(cost, centres, {"labels_": labels, "weights_": shares, "n_iter_": steps})
 
     def _labels(self, rows: Any) -> Any:

@@ -41,8 +41,9 @@ def project(
     """
     potential, tolerance = potential_of(generator), positive_number("tolerance", tolerance)
     start, given = one_point(potential, "y", y)
-    constraints = Constraints(potential, start.size, equalities, inequalities, bounds, simplex)
+    constraints = Constraints(given, equalities, inequalities, bounds, simplex)
     with np.errstate(all="ignore"):
         theta = potential.gradient(NUMPY, start)
         x, _, multipliers = solve(potential, constraints, theta, start, tolerance)
-    return Projection(given.as_points(x), multipliers, constraints.violation(x))
+    residual = constraints.violation(x if given.inputs.wide else x.astype(np.float32))
+    return Projection(given.as_points(x), multipliers, residual)

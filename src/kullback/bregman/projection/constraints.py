@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from kullback.arrays.labels import is_labelled
+from kullback.bregman.points import Points, in_order
 from kullback.bregman.space import Floats
 from kullback.measures.generators import Potential
 
@@ -33,10 +35,15 @@ def _two(name: str, given: Any, parts: str) -> tuple[Any, Any]:
     return given[0], given[1]
 
 
-def _rows(potential: Potential, size: int, name: str, given: Any) -> tuple[Matrix, Floats]:
+def _rows(
+    potential: Potential, size: int, name: str, given: Any, labels: Any
+) -> tuple[Matrix, Floats]:
     if given is None:
         return np.empty((0, size)), np.empty(0)
     matrix, values = _two(name, given, "matrix, right-hand side")
+    matrix = in_order(name, matrix, labels)
+    if is_labelled(matrix) and np.ndim(matrix) == 2:
+        values = in_order(f"the right-hand side of {name}", values, matrix.index)
     if potential.on_matrices and sparse.issparse(matrix):
         matrix = matrix.toarray()
     if sparse.issparse(matrix):
@@ -61,7 +68,7 @@ def _rows(potential: Potential, size: int, name: str, given: Any) -> tuple[Matri
 
 def _bound(given: Any, absent: float, size: int) -> Floats:
     bound = np.asarray(absent if given is None else given, dtype=float)
-    if bound.size not in (1, size) or np.isnan(bound).any():
+    if bound.size not in (1, size) or np.any(np.isnan(bound) | (bound == -absent)):
         raise ValueError(f"each of bounds must be None, a number, or {size} numbers, without NaN")
     return np.broadcast_to(bound.ravel(), size)
 
@@ -74,20 +81,22 @@ class Constraints:
 
     def __init__(
         self,
-        potential: Potential,
-        size: int,
+        like: Points,
         equalities: Any = None,
         inequalities: Any = None,
         bounds: Any = None,
         simplex: bool = False,
     ) -> None:
-        low, high = (None, None) if bounds is None else _two("bounds", bounds, "low, high")
+        potential = like.potential
+        size, labels = like.arrays[0].size, like.inputs.labels and like.inputs.labels.classes
+        ends = (None, None) if bounds is None else _two("bounds", bounds, "low, high")
+        low, high = (in_order("bounds", end, labels) for end in ends)
         self.low, self.high = _bound(low, -inf, size), _bound(high, inf, size)
         self.low, self.simplex = np.maximum(self.low, 0) if simplex else self.low, bool(simplex)
         parts = [
-            _rows(potential, size, "equalities", equalities),
+            _rows(potential, size, "equalities", equalities, labels),
             (np.ones((int(self.simplex), size)), np.ones(int(self.simplex))),
-            _rows(potential, size, "inequalities", inequalities),
+            _rows(potential, size, "inequalities", inequalities, labels),
         ]
         if not potential.separable:
             parts.append(self._bounds_as_rows(potential, size))

@@ -1,4 +1,4 @@
-"""Newton's method on the multipliers λ. They give the point: ∇f(x) = θ - Cᵀλ, clipped to the box."""
+"""Newton's method on the multipliers λ. They give x: ∇f(x) = θ - Cᵀλ, clipped to the box."""
 
 from math import inf, nan
 from typing import NamedTuple

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
@@ -43,7 +44,7 @@ def newton_step(hessian: Matrix, residual: Floats, floor: Floats) -> Floats:
     return np.where(step > least, step * units * size, floor)
 
 
-def _by_guessing(hessian: Matrix, pull: Floats, floor: Floats, held: Floats) -> tuple[Floats, bool]:
+def _by_guessing(hessian: Matrix, pull: Floats, floor: Floats, held: Any) -> tuple[Floats, bool]:
     """Guess which entries are `held` at their floor, and amend the guess a few times."""
     for _ in range(4):
         step, free = np.where(held, floor, 0.0), np.flatnonzero(~held)

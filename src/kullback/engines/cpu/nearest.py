@@ -59,12 +59,8 @@ def least(products: Array, row_low: Array, row_error: Array, size: Array, rows: 
     for i in range(products.shape[0]):
         row, own, error, label = products[i], row_low[i], row_error[i], np.int32(i)
         for j in range(size.size):
-            low, so_far, runner_up, holder = (
-                own - row[j] - error * size[j],
-                best[j],
-                second[j],
-                rows[j],
-            )
+            low = own - row[j] - error * size[j]
+            so_far, runner_up, holder = best[j], second[j], rows[j]
             wins = low < so_far
             loser = so_far if wins else low
             second[j] = loser if loser < runner_up else runner_up

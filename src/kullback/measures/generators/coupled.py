@@ -121,7 +121,7 @@ class _LogDet(Potential):
         return Transformed(self, stretch=-e)  # -log det(-Θ) - n
 
     def divergence_inside(self, xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
-        """Σ Mᵢⱼ² below the diagonal, and Burg's term for each Mᵢᵢ², where M Mᵀ is X whitened by Y."""
+        """Σ Mᵢⱼ² below the diagonal and Burg's term of each Mᵢᵢ², for M Mᵀ = X whitened by Y."""
         cholesky, diagonal = xp.linalg.cholesky, xp.linalg.diagonal
         whiten = xp.linalg.inv(cholesky(self._symmetric(xp, y)))
         change = whiten @ self._symmetric(xp, difference(x, y, gap)) @ whiten.mT

@@ -69,7 +69,7 @@ def _common_size(*sizes: int | None) -> int | None:
 
 
 class Transformed(Potential):
-    """weight f(stretch (x - shift)) + ⟨slope, x⟩ + constant, with a shift or a slope but not both."""
+    """weight f(stretch (x - shift)) + ⟨slope, x⟩ + constant. Give a shift or a slope, not both."""
 
     def __init__(
         self,

@@ -2,27 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import e, nan
+from math import e
 
 from kullback.measures.definition import Formula, Namespace, Value
 from kullback.measures.generators import terms
 from kullback.measures.generators.domains import NON_NEGATIVE, POSITIVE, REALS, UNIT, Interval
-from kullback.measures.generators.potential import Potential, Transformed, difference
+from kullback.measures.generators.potential import Potential, Transformed
 from kullback.measures.powers import Alpha
 
 
 @dataclass(frozen=True)
-class _Checked:
-    """A term that is NaN outside its domain. Equal ones share a kernel."""
+class _WithoutGap:
+    """A term as the engines call it. Equal ones share a kernel, which closures would not."""
 
     term: Formula
-    domain: Interval
 
-    def __call__(
-        self, xp: Namespace, x: Value, y: Value, *parameters: Value, gap: Value = None
-    ) -> Value:
-        term = self.term(xp, x, y, difference(x, y, gap), *parameters)
-        return xp.where(self.domain.admits(x) & self.domain.admits(y), term, nan)
+    def __call__(self, xp: Namespace, x: Value, y: Value, *parameters: Value) -> Value:
+        return self.term(xp, x, y, None, *parameters)
 
 
 class Separable(Potential):
@@ -41,7 +37,7 @@ class Separable(Potential):
         parameters: tuple[float, ...] = (),
     ) -> None:
         self.domain, self.f, self.first, self.second = domain, f, first, second
-        self.term, self.dual, self.parameters = _Checked(term, domain), dual, parameters
+        self.term, self.dual, self.parameters = term, dual, parameters
 
     def value(self, xp: Namespace, x: Value) -> Value:
         return xp.sum(self.f(xp, x), axis=-1)
@@ -56,11 +52,11 @@ class Separable(Potential):
         return self.dual()
 
     def terms(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        return self.term(xp, x, y, *self.parameters, gap=gap)
+        return self.term(xp, x, y, gap, *self.parameters)
 
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
         if gap is None:
-            return xp.total(self.term, x, y, self.parameters)
+            return xp.total(_WithoutGap(self.term), x, y, self.parameters)
         return xp.sum(self.terms(xp, x, y, gap), axis=-1)
 
 
@@ -132,7 +128,7 @@ def power(beta: float) -> Separable:
         f=lambda xp, x: x**beta / (beta * b),
         first=lambda xp, x: x**b / b,
         second=lambda xp, x: x ** (beta - 2),
-        term=terms.PowerTerm(alpha.term),
+        term=terms.power_term(alpha.term),
         dual=lambda: Transformed(power(beta / b), weight=b**-2, stretch=b),
         parameters=(beta, *alpha.parameters),
     )

@@ -1,13 +1,15 @@
 """One coordinate's part of each separable divergence, written so that close points cancel nothing.
 
-Each takes x, y and their `gap`, x - y.
+Each term takes x, y and their `gap`: None, or x - y before their rounding. Outside its domain it
+is NaN.
 """
 
 from dataclasses import dataclass
-from math import inf
+from math import inf, nan
 
 from kullback.measures.definition import ASYMPTOTE, Formula, Namespace, Pair, Value
 from kullback.measures.divergences import kl_term
+from kullback.measures.generators.potential import difference
 
 
 def excess(xp: Namespace, d: Value, expm1_d: Value) -> Value:
@@ -25,42 +27,71 @@ def sigmoid(xp: Namespace, x: Value) -> Value:
     return xp.where(x > 0, 1.0, small) / (1 + small)
 
 
-def _positive_pair(xp: Namespace, x: Value, y: Value, gap: Value) -> Pair:
+def _extreme_log_ratio(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     """For positive x and y of any size, subnormal ones included."""
-    small = xp.by_precision(x, single=2.0**-100, double=2.0**-1000)
-    extreme = (xp.minimum(x, y) < small) | (xp.maximum(x, y) > 1 / small)
-
-    def rescaled() -> Value:
-        close, scale = xp.abs(gap) < 0.5 * y, xp.where(y < 1, 2.0**60, 2.0**-60)
-        near = xp.log_quotient(*(xp.guard(close, v * scale, 1.0) for v in (x, y, gap)))
-        return xp.where(close, near, xp.log(x) - xp.log(y))
-
-    return Pair(x, y, gap, xp.patch(extreme, xp.log_quotient(x, y, gap), rescaled))
+    close, scale = xp.abs(gap) < 0.5 * y, xp.where(y < 1, 2.0**60, 2.0**-60)
+    near = xp.log_quotient(*(xp.guard(close, v * scale, 1.0) for v in (x, y, gap)))
+    return xp.where(close, near, xp.log(x) - xp.log(y))
 
 
-def _pair_past_zeros(xp: Namespace, x: Value, y: Value, gap: Value) -> tuple[Pair, Value]:
-    """The pair, with a harmless one in place of each that has a zero; and where those are."""
-    zero = xp.minimum(x, y) == 0
-    return _positive_pair(xp, xp.where(zero, 1.0, x), xp.where(zero, 1.0, y), gap), zero
+@dataclass(frozen=True)
+class OnPositives:
+    """A term from its formula for a `Pair` of positive numbers, and its limit at a zero."""
+
+    inside: Formula
+    at_zero: Formula
+
+    def __call__(self, xp: Namespace, x: Value, y: Value, gap: Value, *parameters: Value) -> Value:
+        def only(needed: Value) -> tuple[Value, Value, Value]:
+            p, q = xp.guard(needed, x, 1.0), xp.guard(needed, y, 1.0)
+            return p, q, xp.guard(needed, difference(x, y, gap), 0.0)
+
+        small = xp.by_precision(x, single=2.0**-100, double=2.0**-1000)
+        usual = (x > small) & (y > small) & (x + y < 1 / small)
+        p, q, change = only(usual)
+        log_ratio = xp.log_quotient(p, q, None if gap is None else change)
+        term = self.inside(xp, Pair(p, q, change, log_ratio), *parameters)
+
+        def unusual() -> Value:
+            valid = (x >= 0) & (y >= 0) & (x < inf) & (y < inf)
+            extreme = valid & (x > 0) & (y > 0) & ~usual
+
+            def rescaled() -> Value:
+                pair = Pair(*only(extreme), _extreme_log_ratio(xp, *only(extreme)))
+                return self.inside(xp, pair, *parameters)
+
+            return xp.patch(
+                extreme, xp.where(valid, self.at_zero(xp, x, y, *parameters), nan), rescaled
+            )
+
+        return xp.patch(~usual, term, unusual)
 
 
-def square_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
-    return gap * gap
+@dataclass(frozen=True)
+class OnReals:
+    """A term from its formula for finite numbers, which always gets their gap."""
+
+    inside: Formula
+
+    def __call__(self, xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
+        term = self.inside(xp, x, y, difference(x, y, gap))
+        return xp.where((xp.abs(x) < inf) & (xp.abs(y) < inf), term, nan)
 
 
-def entropy_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
-    pair, zero = _pair_past_zeros(xp, x, y, gap)
-    return xp.where(zero, xp.where(x == 0, y, inf), kl_term(xp, pair))
+def _burg(xp: Namespace, x: Pair) -> Value:
+    return excess(xp, x.log_ratio, x.gap / x.q)
+
+
+square_term = OnReals(lambda xp, x, y, gap: gap * gap)
+entropy_term = OnPositives(kl_term, lambda xp, x, y: xp.where(x == 0, y, inf))
+burg_term = OnPositives(_burg, lambda xp, x, y: nan)
 
 
 def binary_entropy_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
-    return entropy_term(xp, x, y, gap) + entropy_term(xp, 1 - x, 1 - y, -gap)
+    return entropy_term(xp, x, y, gap) + entropy_term(xp, 1 - x, 1 - y, -difference(x, y, gap))
 
 
-def burg_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
-    return excess(xp, _positive_pair(xp, x, y, gap).log_ratio, gap / y)
-
-
+@OnReals
 def exponential_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     """For exp(x - 1): the generalised KL of the two exponentials, in units of the larger."""
     rises = gap > 0
@@ -70,6 +101,7 @@ def exponential_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     return xp.exp(xp.where(rises, x, y) - 1) * term
 
 
+@OnReals
 def softplus_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     # Changing both signs changes nothing, and with y ≤ 0 little cancels.
     x, y, gap = [xp.where(y > 0, -v, v) for v in (x, y, gap)]
@@ -82,24 +114,27 @@ def softplus_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
 
 
 @dataclass(frozen=True)
-class PowerTerm:
+class _Power:
     """The beta divergence's term, which is the alpha divergence's times y to the β - 1."""
 
     alpha_term: Formula
 
-    def __call__(
-        self, xp: Namespace, x: Value, y: Value, gap: Value, beta: Value, *alpha: Value
-    ) -> Value:
-        pair, zero = _pair_past_zeros(xp, x, y, gap)
+    def __call__(self, xp: Namespace, x: Pair, beta: Value, *alpha: Value) -> Value:
         # The alpha term stops growing at its asymptote. The rest of its growth is put back here.
-        growth = xp.where(pair.log_ratio > 0, beta - 1, beta) * pair.log_ratio
-        root = xp.exp(0.5 * xp.fma(beta - 1, xp.log(pair.q), xp.maximum(growth - ASYMPTOTE, 0.0)))
+        growth = xp.where(x.log_ratio > 0, beta - 1, beta) * x.log_ratio
+        root = xp.exp(0.5 * xp.fma(beta - 1, xp.log(x.q), xp.maximum(growth - ASYMPTOTE, 0.0)))
+        return root * self.alpha_term(xp, x, *alpha) * root
 
-        def at_zero() -> Value:
-            other = xp.where(x > 0, x, xp.where(y > 0, y, 1.0))
-            raised = xp.where(x + y > 0, xp.exp(beta * xp.log(other)), 0.0)
-            slope = xp.where(beta > 1, 1 / (beta - 1), 0.0)
-            from_zero = xp.where(beta > 1, raised * slope / beta, inf)
-            return xp.where(x == 0, raised * (1 / beta - slope * x / other), from_zero)
 
-        return xp.patch(zero, root * self.alpha_term(xp, pair, *alpha) * root, at_zero)
+def _power_at_zero(xp: Namespace, x: Value, y: Value, beta: Value, *_: Value) -> Value:
+    other = xp.where(x > 0, x, xp.where(y > 0, y, 1.0))
+    raised = xp.where(x + y > 0, xp.exp(beta * xp.log(other)), 0.0)
+    slope = xp.where(beta > 1, 1 / (beta - 1), 0.0)
+    from_zero = xp.where(beta > 1, raised * slope / beta, inf)
+    limit = xp.where(x == 0, raised * (1 / beta - slope * x / other), from_zero)
+    return xp.where(beta > 0, limit, nan)
+
+
+def power_term(alpha_term: Formula) -> Formula:
+    """It takes β, and then the alpha term's parameters."""
+    return OnPositives(_Power(alpha_term), _power_at_zero)
