@@ -53,6 +53,23 @@ class Bent(NamedTuple):
         return stats.norm.logpdf(straight).sum(axis=1)
 
 
+class Clayton(NamedTuple):
+    """Uniform columns that tend to be small together."""
+
+    strength: float
+    columns: int
+
+    def rvs(self, size, random_state):
+        shared = random_state.gamma(1 / self.strength, size=(size, 1))
+        own = random_state.exponential(size=(size, self.columns))
+        return (1 + own / shared) ** (-1 / self.strength)
+
+    def logpdf(self, x):
+        theta, d = self
+        joint = (d + 1 / theta) * np.log1p(np.sum(x**-theta - 1, axis=1))
+        return np.log1p(theta * np.arange(d)).sum() - (1 + theta) * np.log(x).sum(axis=1) - joint
+
+
 class Case(NamedTuple):
     """`p` and `q` are vectors of probabilities if `columns` is 0."""
 
@@ -87,19 +104,24 @@ def _continuous(d):
     two = Mixture((0.5, 0.5), (normal(-2 * step, unit), normal(2 * step, unit)))
     three = Mixture((0.2, 0.5, 0.3), tuple(normal(at * step, unit) for at in (-3, 0, 3)))
     yield Case("mixtures", d, two, three)
+    pace = d**-0.5
+    laws = stats.gamma(2 + 2 * pace), stats.lognorm(0.8, scale=1.7)
+    yield Case("gamma and log-normal", d, *(Product(law, d) for law in laws))
+    if d > 1:
+        yield Case("bent normal", d, Bent(0.0, d), Bent(pace, d))
 
 
 def _held_out(d):
     pace = d**-0.5
     pairs = {
-        "gamma and log-normal": (stats.gamma(2 + 2 * pace), stats.lognorm(0.8, scale=1.7)),
         "beta": (stats.beta(2, 2 + 3 * pace), stats.beta(2 - pace, 2)),
         "logistic and Laplace": (stats.logistic(scale=0.6), stats.laplace(pace)),
+        "Weibull and log-logistic": (stats.weibull_min(2), stats.fisk(3, scale=0.8 + pace / 2)),
     }
     for family, laws in pairs.items():
         yield Case(family, d, *(Product(law, d) for law in laws), held_out=True)
     if d > 1:
-        yield Case("bent normal", d, Bent(0.0, d), Bent(pace, d), held_out=True)
+        yield Case("Clayton", d, Clayton(2 / d, d), Product(stats.uniform(), d), held_out=True)
 
 
 def _discrete():

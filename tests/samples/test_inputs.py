@@ -14,7 +14,8 @@ from kullback.measures import ENTROPY, KL
 from kullback.samples.counts import METHOD as COUNTS
 from kullback.samples.counts import estimate_from_counts
 
-X, Y = np.random.default_rng(0).normal(size=(2, 400, 2)) + [[[0]], [[0.5]]]
+X, Y = np.random.default_rng(0).normal(size=(2, 400, 2))
+Y += 0.5
 A, B = np.repeat([0, 1, 2], [50, 30, 20]), np.repeat([0, 1, 2], [20, 30, 70])
 
 

@@ -45,7 +45,7 @@ def copula(scores: Floats, search: bool = True) -> Copula:
     radii = np.vecdot(white, white)
     digammas = special.digamma((points - 1 - np.arange(columns)) / 2)
     bias = np.sum(digammas[0] - digammas) / 2
-    gaps = np.vecdot(scores, scores, axis=0) - radii
+    gaps = np.square(scores).sum(axis=0) - radii
     normal = (gaps - gaps.mean() - np.log(variances).sum()) / 2 - bias
     limits = float(np.sum(0.4 / points / variances)), bool(variances[0] < 50 / points**2)
     if not search:

@@ -21,7 +21,7 @@ def moment_critic(columns: Floats, labels: Floats, seed: int) -> Critic:
     variances = deviations[:, None] ** 2
     trusted = variances / (variances + len(columns) / len(labels))  # narrow axes are mostly noise
     squares, widest = columns * columns, white[-96:]
-    radius, white_radius = squares.sum(axis=0), np.vecdot(white, white, axis=0)
+    radius, white_radius = squares.sum(axis=0), np.square(white).sum(axis=0)
 
     def scores(known: NDArray[np.bool_]) -> Floats:
         first, second = labels * known, (1 - labels) * known
@@ -42,7 +42,7 @@ def moment_critic(columns: Floats, labels: Floats, seed: int) -> Critic:
             radius,
             white_radius,
         ]
-        return np.vstack([np.array(linear)[:, ~known], np.vecdot(products @ rest, rest, axis=0)])
+        return np.vstack([np.array(linear)[:, ~known], (products @ rest * rest).sum(axis=0)])
 
     return scores
 

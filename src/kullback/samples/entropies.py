@@ -54,7 +54,7 @@ def counted(counts: Floats) -> Counted:
     """Zhang's estimator, with Chao, Wang and Jost's term for the classes that were missed."""
     size = int(counts.sum())
     surprisals = special.digamma(size) - special.digamma(np.maximum(counts, 1))
-    once, twice = np.count_nonzero(counts == 1), np.count_nonzero(counts == 2)
+    once, twice = (int(np.count_nonzero(counts == times)) for times in (1, 2))
     unseen = 0.0
     if once > 1:
         expected = min(2 * max(twice, 1) / once, 500.0)  # a missed class's likely count

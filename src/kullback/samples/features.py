@@ -44,6 +44,18 @@ def features(columns: Floats, rankings: list[Ranking]) -> Features:
     return _gathered(white, families, waves)
 
 
+def telling_products(white: Floats, residuals: Floats) -> Floats:
+    """Of the many products of two columns or their squares, the few that residuals point to."""
+    factors = np.concatenate([white, _squares(white)])
+    weighted = factors * residuals
+    scores, variances = weighted @ factors.T, np.square(weighted) @ np.square(factors).T
+    first, second = _pairs(len(factors))
+    strengths = (np.square(scores) / (variances + 1e-6))[first, second]
+    chosen = (strengths > 2 * math.log(len(strengths)) + 4).nonzero()[0]
+    chosen = chosen[strengths[chosen].argsort()[-len(factors) :]]
+    return factors[first[chosen]] * factors[second[chosen]]
+
+
 def _gathered(
     white: Floats, families: list[Floats], waves: list[tuple[list[Ranking], int]]
 ) -> Features:

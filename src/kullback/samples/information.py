@@ -81,7 +81,7 @@ def _from_counts(first: Codes, second: Codes, z: float) -> Estimate:
     pointwise = x.surprisals[first] + y.surprisals[second] - joint.surprisals[pairs]
     unseen = joint.unseen - x.unseen - y.unseen
     value, size = float(pointwise.mean()) - unseen, len(pairs)
-    cells = min((len(counts[0]) - 1) * (len(counts[1]) - 1), 2 * np.count_nonzero(counts[2]))
+    cells = min((len(counts[0]) - 1) * (len(counts[1]) - 1), 2 * int(np.sum(counts[2] > 0)))
     reach = z * math.sqrt(pointwise.var() / size + cells / 2 / size**2)
     low, high = value - reach - abs(unseen), value + math.hypot(reach, unseen / 2)
     kind: terms.Kind = "interval" if joint.lone < 0.3 else "uncalibrated"
@@ -158,8 +158,8 @@ def _by_neighbours(first: Floats, second: Floats, z: float, seed: int) -> Estima
     if columns > 2:  # what the columns of one side share must not count
         scores[len(first) :] = np.roll(scores[len(first) :], 1, axis=1)
         apart = copula(scores)
-        within = sum(copula(side, search=False).normal for side in np.split(scores, [len(first)]))
-        apart = apart._replace(normal=within)
+        own, other = (copula(side, search=False) for side in np.split(scores, [len(first)]))
+        apart = apart._replace(normal=own.normal + other.normal)
     pointwise, extra, variance, blur = dependence(joint, apart, columns, z)
     value = float(pointwise.mean()) + extra
     variance += pointwise.var() / points + len(first) * len(second) / points**2

@@ -103,7 +103,7 @@ def _converted(name: str, sample: Any) -> NDArray[Any]:
     return array
 
 
-class _Categories(np.ndarray):  # type: ignore[type-arg]
+class _Categories(np.ndarray):
     """Values that are declared to be categories, even if they are numbers."""
 
     @classmethod

@@ -124,12 +124,22 @@ def _settle_loop(
     """
     size, coefficients, precisions = len(design), model[0], model[1]
     curvature, weighted = np.empty((size, size)), np.empty((1, _CHUNK), np.float32)
-    target, best = np.empty(size), np.empty(size)
+    target, best, step, gain = np.empty(size), np.empty(size), np.zeros(size), 0.0
     _predict(design, given, coefficients, attenuation, fitted)
-    for _ in range(40):
+    for _ in range(60):
         _moments(design, fitted, target, curvature, weighted)
+        slope = 0.0
         for j in range(size):
+            slope += step[j] * (target[j] - precisions[j] * coefficients[j])
             target[j] += _dot(curvature, j, 0, model, 0, 0, size)
+        # A step can throw far points to the wrong side, where they have no curvature to warn of it.
+        if slope < -gain / 2 - 0.5:
+            gain /= 2
+            for j in range(size):
+                step[j] /= 2
+                coefficients[j] -= step[j]
+            _predict(design, given, coefficients, attenuation, fitted)
+            continue
         _factor(curvature, precisions, root)
         _solve(root, target, best)
         change, freedom = _learn_priors(root, best, ends, precisions)
@@ -137,12 +147,11 @@ def _settle_loop(
         _solve(root, target, best)
         gain = 1e-30
         for j in range(size):
-            for k in range(size):
-                gain += (best[j] - coefficients[j]) * curvature[j, k] * (best[k] - coefficients[k])
-        # The likelihood is near its parabola only while the logits that matter move by about 1.
-        pace = min(1.0, 1.5 * math.sqrt(curvature[0, 0] / abs(gain)))
+            step[j] = best[j] - coefficients[j]
         for j in range(size):
-            coefficients[j] += pace * (best[j] - coefficients[j])
+            coefficients[j] = best[j]
+            for k in range(size):
+                gain += step[j] * curvature[j, k] * step[k]
         # Doubt about a logit draws its chance towards a half. Without this, a fit with many
         # features learns too narrow a prior.
         attenuation = 1 / math.sqrt(1 + 0.3 * min(freedom / curvature[0, 0], 4.0))

@@ -125,5 +125,5 @@ def _tested(
     batch, as_large = max(_ENTRIES_AT_ONCE // len(shares), 1), 1
     for start in range(0, draws, batch):
         simulated = simulate(min(batch, draws - start)).reshape(-1, len(shares))
-        as_large += np.count_nonzero(statistics(simulated) >= statistic * (1 - 1e-12))
+        as_large += int(np.sum(statistics(simulated) >= statistic * (1 - 1e-12)))
     return Significance(statistic, float(as_large / (draws + 1)), "simulation")

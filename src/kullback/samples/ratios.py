@@ -11,11 +11,13 @@ import numpy as np
 
 from kullback.samples.cells import Neighbours
 from kullback.samples.coordinates import ranking, standardised
-from kullback.samples.features import features
+from kullback.samples.features import features, telling_products
 from kullback.samples.logistic import EVIDENCE, Odds
 from kullback.samples.overlap import overhangs
 from kullback.samples.pools import Pool
 from kullback.samples.terms import Floats
+
+_PRODUCT_ROUNDS = 3
 
 
 class Ratios(NamedTuple):
@@ -42,6 +44,10 @@ def log_odds(pool: Pool) -> Ratios:
     white, candidates, ends = features(pool.columns, rankings)
     guide = Odds(white, pool.labels, pool.weights)
     guide.consider(candidates, ends)
+    for _ in range(_PRODUCT_ROUNDS if len(white) > 1 else 0):
+        products = telling_products(white, guide.residuals)
+        if not (len(products) and guide.consider(products, [0, len(products)])):
+            break
     variances = guide.variances()
     if len(white) > 1 and _is_steady(guide, variances) and guide.consider(_bends(guide), [0, 3]):
         variances = guide.variances()

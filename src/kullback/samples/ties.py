@@ -68,7 +68,7 @@ def point_masses(counts: Codes) -> NDArray[np.bool_]:
 def is_rounded(values: NDArray[Any]) -> bool:
     """Whether distinct values in order lie on a grid, so that the smallest gap is a common one."""
     gaps = np.diff(values)
-    return len(gaps) < 20 or np.count_nonzero(gaps < 1.01 * gaps.min()) > max(len(gaps) // 20, 2)
+    return len(gaps) < 20 or bool(np.sum(gaps < 1.01 * gaps.min()) > max(len(gaps) // 20, 2))
 
 
 def originals(columns: NDArray[Any]) -> Codes:

@@ -49,7 +49,8 @@ def _views(columns: Floats, seed: int) -> tuple[list[Floats], Neighbours]:
     if len(columns) > MANY_COLUMNS:
         scores = tamed(columns)[0].astype(np.float32)
         components = leading_components(scores, 256, seed)[0]
-        families = [scores, scores * scores, components, np.vecdot(scores, scores, axis=0)[None]]
+        squares = scores * scores
+        families = [scores, squares, components, squares.sum(axis=0)[None]]
         columns = components[-12:].astype(float)
     rankings = [ranking(column) for column in columns]
     white, candidates, ends = features(columns, rankings)
