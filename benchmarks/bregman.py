@@ -89,8 +89,10 @@ def kmeans():
 def neighbours():
     from sklearn.neighbors import NearestNeighbors
 
-    def row(queries, count, size, dtype):
+    def row(queries, count, size, dtype, zeros=False):
         points, asked = distributions(count, size, dtype), distributions(queries, size, dtype, 1)
+        if zeros:
+            points[points < 0.01 / size] = asked[asked < 0.01 / size] = 0
         models = [NearestNeighbors(n_neighbors=10, algorithm="brute")] + [
             b.NearestNeighbors(10, divergence=b.NegativeEntropy(), side=side)
             for side in ("right", "left")
@@ -100,11 +102,12 @@ def neighbours():
         times = best_times(
             {i: lambda m=m: m.kneighbors(asked) for i, m in enumerate(models)}, 0.3, 2
         )
-        name = f"{queries:,} in {count:,} × {size}, {dtype.__name__}"
+        name = f"{queries:,} in {count:,} × {size}, {dtype.__name__}" + zeros * ", 1% zeros"
         return [name, *(1e3 * seconds for seconds in (*times.values(), *fits.values()))]
 
     shapes = [(1000, 100_000, 128, dtype) for dtype in FLOATS]
     shapes += [
+        (1000, 100_000, 128, np.float64, True),
         (5000, 20_000, 16, np.float64),
         (1, 100_000, 128, np.float64),
         (10, 1000, 32, np.float64),

@@ -207,6 +207,8 @@ def test_a_point_outside_is_named(case):
         (lambda: (b.Burg() + b.Beta(0.5)).inverse_gradient([1.0]), "outside"),
         (lambda: b.Generator(lambda x, xp: xp.sin(x), elementwise=True), "convex"),
         (lambda: b.Generator(lambda x, xp: -xp.log(x), elementwise=True), "domain="),
+        (lambda: kb.divergence(1, 0, b.Generator(lambda x, xp: -(x * x).sum(-1))), "not convex"),
+        (lambda: b.Generator(np.vectorize(abs), elementwise=True), "namespace"),
         (lambda: b.Generator(lambda x, xp: x * x).value([1, 2]), "elementwise=True"),
         (
             lambda: b.Generator(lambda x, xp: x * x, gradient=lambda x, xp: x, elementwise=True),

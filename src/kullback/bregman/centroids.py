@@ -5,8 +5,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from kullback.bregman.generator import Generator, checked_side, potential_of
+from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.measuring import between
-from kullback.bregman.numerical import conjugate_of
 from kullback.bregman.points import Points, checked_weights, in_order
 from kullback.bregman.solving import ConvergenceError, crossing, line_search
 from kullback.bregman.space import NUMPY, Floats, Space

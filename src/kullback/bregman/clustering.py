@@ -113,7 +113,13 @@ class Data(Blocks):
             centres.append(candidates[best])
             least = divergences[best]
             odds = self.weights * least if costs[best] > 0 else self.weights
-        return np.array(centres)
+        return self._loosened(np.array(centres))
+
+    def _loosened(self, centres: Floats) -> Floats:
+        """A few steps with a heavy phantom, or zeros would tie each point to its first cluster."""
+        for _ in range(5 if self.phantom else 0):
+            centres = self.means(self.step(centres), phantom=self.weights.sum() / self.clusters)
+        return centres
 
     def step(self, centres: Floats) -> Summary:
         second = self.expansion.second(centres)
@@ -124,8 +130,9 @@ class Data(Blocks):
 
         return self.total(summarise)
 
-    def means(self, summary: Summary) -> Floats:
-        phantoms = Summary(self.phantom * self.anchor, np.array(self.phantom))
+    def means(self, summary: Summary, phantom: float | None = None) -> Floats:
+        phantom = self.phantom if phantom is None else phantom
+        phantoms = Summary(phantom * self.anchor, np.array(phantom))
         return np.clip((summary + phantoms).means(), *self.range)
 
     def refilled(self, centres: Floats, empty: Any) -> Floats:

@@ -125,16 +125,21 @@ class Expansion:
         with np.errstate(all="ignore"):
             return np.ascontiguousarray(rows.features @ columns.features.T)
 
-    def unbounded(self, rows: Side, columns: Side) -> NDArray[np.bool_] | None:
-        """The pairs in which x leaves an edge that y is on, if any y is on one."""
-        x, y = (rows, columns) if rows.is_first else (columns, rows)
+    def barriers(self, rows: Side, columns: Side) -> NDArray[np.float32] | None:
+        """Infinity for the pairs in which x leaves an edge that y is on, and 0 for the others."""
+        y = columns if rows.is_first else rows
         if y.edges is None:
             return None
-        box, count = self.potential.domain.box, np.zeros((len(x.own), len(y.own)), np.float32)
+        box, total = self.potential.domain.box, None
         for end in (box.low, box.high):
             if (on_end := y.edges & (y.points == end)).any():
-                count += (dense(x.points) != end).astype(np.float32) @ on_end.T.astype(np.float32)
-        return (count if rows.is_first else count.T) > 0
+                left, right = (
+                    (dense(side.points) != end if side.is_first else on_end) * np.float32(1e30)
+                    for side in (rows, columns)
+                )
+                with np.errstate(over="ignore"):  # any coordinate that counts overflows the sum
+                    total = left @ right.T if total is None else total + left @ right.T
+        return total
 
     def exact(self, rows: Side, i: Indices, columns: Side, j: Indices) -> Floats:
         """The divergence of each pair (rows[i], columns[j])."""
@@ -160,8 +165,8 @@ class Expansion:
         with np.errstate(all="ignore"):
             rough = y.own - self.products(x, y)
             error = self.rounding * np.outer(x.size, y.size) + 1e-11 * np.abs(y.own)
-            if (unbounded := self.unbounded(x, y)) is not None:
-                rough[unbounded] = np.inf
+            if (barriers := self.barriers(x, y)) is not None:
+                rough += barriers
             beaten = rough - error > np.min(rough + error, axis=1, keepdims=True)
         i, j = np.nonzero(~beaten)
         values = np.full(rough.shape, np.inf)
@@ -179,8 +184,8 @@ class Expansion:
             return nearest.settle(values[span], *sides, doubt, 2.0**-50 / accuracy)
 
         doubtful = in_parallel(settle, spans(len(values), (1 << 18) // values.shape[1]))
-        if (unbounded := self.unbounded(rows, columns)) is not None:
-            values[unbounded] = np.inf
+        if (barriers := self.barriers(rows, columns)) is not None:
+            values[barriers > 0] = np.inf
         if any(doubtful):
             i, j = np.divmod(np.flatnonzero(np.isnan(values)), values.shape[1])
             with np.errstate(over="ignore"):

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from kullback.bregman.numerical import Given, conjugate_of
+from kullback.bregman.given import Given
+from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.points import Points, flattened
 from kullback.measures.definition import Formula, checked_number
 from kullback.measures.generators import Interval, Potential, Sum, Transformed

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from kullback.bregman.expansion import Expansion, Side, dense, is_sparse
 from kullback.bregman.generator import Generator, potential_of
@@ -49,8 +48,8 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
     for span in spans(len(labels), max(TILE_ENTRIES // count, 64)):
         tile = block.rows(span)
         products = expansion.products(centres, tile)
-        if (unbounded := expansion.unbounded(centres, tile)) is not None:
-            products[unbounded] = -np.inf
+        if (barriers := expansion.barriers(centres, tile)) is not None:
+            products[barriers > 0] = -np.inf
         nearest.least(products, low, error, tile.size.astype(dtype), labels[span])
     doubtful = np.flatnonzero((labels < 0) | np.isnan(low).any())
     for span in spans(len(doubtful), TILE_ENTRIES // count):
@@ -60,8 +59,10 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
 
 def summary_of(points: Any, weights: Floats, labels: Labels, count: int) -> Summary:
     if is_sparse(points):
-        places = (labels, np.arange(len(labels)))
-        sums = dense(sparse.csr_array((weights, places), (count, len(labels))) @ points)
+        size, lengths = points.shape[1], np.diff(points.indptr)
+        places = np.repeat(labels * np.int64(size), lengths) + points.indices
+        entries = np.repeat(weights, lengths) * points.data
+        sums = np.bincount(places, entries, count * size).astype(float).reshape(count, size)
     else:
         sums = np.zeros((count, points.shape[1]))
         nearest.add_by_label(points, weights, labels, sums)

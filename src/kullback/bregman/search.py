@@ -59,8 +59,9 @@ class Index:
             products = expansion.products(side, tile)
             with np.errstate(all="ignore"):
                 reach = (values[:, -1] * (1 + slack) - own).astype(dtype)
-                if (unbounded := expansion.unbounded(side, tile)) is not None:
-                    products[unbounded], reach = -np.inf, np.minimum(reach, np.finfo(dtype).max)
+                if (barriers := expansion.barriers(side, tile)) is not None:
+                    products -= barriers
+                    reach = np.minimum(reach, np.finfo(dtype).max)
             low = (tile.own - slack * np.abs(tile.own)).astype(dtype)
             number = nearest.within_reach(
                 products, reach, error, low, tile.size.astype(dtype), found

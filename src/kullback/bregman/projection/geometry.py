@@ -4,7 +4,7 @@ from math import inf
 
 import numpy as np
 
-from kullback.bregman.numerical import conjugate_of
+from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.projection.constraints import Matrix, as_dense
 from kullback.bregman.projection.feasibility import Region
 from kullback.bregman.space import NUMPY, Floats

@@ -163,8 +163,8 @@ class _Mapped(Domain):
     shift: Value
 
     def __str__(self) -> str:
-        moved = "x, less the affine term's slope," if np.any(self.shift) else "x"
-        return f"{self.base} in {moved} times {self.stretch:g}"
+        shifting = "subtracting the affine term's slope and " if np.any(self.shift) else ""
+        return f"{self.base}, after {shifting}multiplying by {self.stretch:g}"
 
     def contains(self, xp: Namespace, x: Value) -> Value:
         return self.base.contains(xp, self.stretch * (x - xp.constant(self.shift)))
