@@ -34,7 +34,7 @@ SAME_FAMILY = [
     (stats.norm(0, 2), stats.norm()),
     (stats.gamma(0.003, 5), stats.gamma(0.004, 5, 2)),
     (stats.gamma(1e10), stats.gamma(1e10 + 1e5)),
-    (stats.beta(0.5, 0.1), stats.beta(0.7, 0.15)),
+    (stats.beta(0.5, 0.1), stats.beta(0.7, 0.14)),
     (stats.beta(1e8, 2e8), stats.beta(2e8, 4e8)),
     (stats.lognorm(5), stats.lognorm(6, scale=100)),
     (stats.poisson(3), stats.poisson(40)),

@@ -180,7 +180,7 @@ def test_entropies_of_matrix_families():
         beta = kb.entropy(stats.beta(2, 3), order=order)
         assert kb.entropy(stats.dirichlet([2, 3]), order=order) == pytest.approx(beta)
         normals = kb.entropy(stats.norm(0, [1, 2]), order=order).sum()
-        assert kb.entropy(stats.multivariate_normal(cov=[1, 4]), order=order) == pytest.approx(
+        assert kb.entropy(stats.multivariate_normal([0, 0], [1, 4]), order=order) == pytest.approx(
             normals
         )
 

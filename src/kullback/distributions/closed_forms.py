@@ -83,7 +83,10 @@ def entropy(p: Any, order: float) -> Array | None:
     single = {BINOMIAL: BERNOULLI_ENTROPY, NEGATIVE_BINOMIAL: GEOMETRIC_ENTROPY}.get(member.family)
     if single and family.agree(member.values[0], 1):
         member = member._replace(family=single)
-    return family.entropy(member, order)
+    if (value := family.entropy(member, order)) is None:
+        return None
+    with np.errstate(all="ignore"):
+        return sum(widened(value, np.log(member.stretch)))
 
 
 def known_to_torch(p: Any, q: Any) -> Array | None:

@@ -75,6 +75,20 @@ def evaluate(formula: Formula, *values: Any) -> Array:
     return result if _first_tensor(values) is None else sys.modules["torch"].from_numpy(result)
 
 
+def evaluate_for_training(formula: Formula, *values: Any) -> Array:
+    """`evaluate`, with the gradient compiled too, which repays its compiling if called often."""
+    tensors = [x for x in values if frameworks.is_torch(x)]
+    if (
+        is_plain(*values)
+        or not can_look(*values)
+        or any(frameworks.carries_gradient(x) and not x.requires_grad for x in tensors)
+    ):
+        return evaluate(formula, *values)
+    from kullback.distributions.gradients import Compiled
+
+    return Compiled.apply(formula, *values)
+
+
 def log_sum_exp(x: Array) -> Array:
     """Along the last axis, with a finite gradient where entries are -inf."""
     xp = frameworks.namespace(x)

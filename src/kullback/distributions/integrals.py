@@ -62,7 +62,8 @@ class Line:
         rounding = sum(xp.where(x > -inf, abs(x), 0.0) for x in logs) * (
             2e-16 * (1 + self.steepness)
         )
-        return xp.where(rounding > 1e-3 * (1 + abs(exponent)), nan, exponent)
+        magnified = exponent > xp.maximum(*logs)
+        return xp.where(magnified & (rounding > 1e-3 * (1 + abs(exponent))), nan, exponent)
 
     def _on_support(self, f: Formula, where_q_is_zero: Value) -> Formula:
         def reduced(xp: Namespace, log_p: Value, log_q: Value = None) -> Value:

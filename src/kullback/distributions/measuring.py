@@ -193,7 +193,7 @@ def standard_normal_kl(mean: Any, log_variance: Any, *, axis: int | None = -1) -
     """
     given = FINITE.checked("mean", mean), FINITE.checked("log_variance", log_variance)
     common_shape(mean=given[0].shape, log_variance=given[1].shape)
-    parts = formulas.evaluate(standard_normal_term, *given)
+    parts = formulas.evaluate_for_training(standard_normal_term, *given)
     return formulas.like_inputs(
         parts if axis is None or not parts.ndim else parts.sum(axis), *given
     )

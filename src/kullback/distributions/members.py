@@ -31,7 +31,7 @@ _CLASSIC: dict[str, Any] = {
     "gamma": lambda loc, scale, a: Member(GAMMA, (a, 1.0, scale), (loc,)),
     "erlang": lambda loc, scale, a: Member(GAMMA, (a, 1.0, scale), (loc,)),
     "chi2": lambda loc, scale, df: Member(GAMMA, (df / 2, 0.5, scale), (loc,)),
-    "beta": lambda loc, scale, a, b: Member(BETA, (a, b), (loc, scale)),
+    "beta": lambda loc, scale, a, b: Member(BETA, (a, b), (loc, scale), stretch=scale),
     "poisson": lambda loc, _, mu: Member(POISSON, (mu,), (loc,)),
     "bernoulli": lambda loc, _, p: Member(BINOMIAL, (1.0, p, 0.0), (loc, 1.0)),
     "binom": lambda loc, _, n, p: Member(BINOMIAL, (n, p, 0.0), (loc, n)),
@@ -41,8 +41,7 @@ _CLASSIC: dict[str, Any] = {
 
 
 def of_classic(parts: Classic) -> Member | None:
-    is_scipys = type(parts.generator).__module__.startswith("scipy.")
-    read = _CLASSIC.get(parts.generator.name) if is_scipys else None
+    read = _CLASSIC.get(parts.name)
     return None if read is None else read(parts.loc, parts.scale, *parts.shapes.values())
 
 

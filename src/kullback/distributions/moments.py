@@ -44,7 +44,7 @@ class _Distribution:
         return mean
 
     def two_moments(self) -> tuple[Floats, Floats]:
-        return _two_moments(self.dist)
+        return two_moments(self.dist)
 
     def frequencies(self) -> tuple[Floats, Floats]:
         raise NotImplementedError("a categorical is fitted to data, or to listed outcomes")
@@ -53,20 +53,20 @@ class _Distribution:
 Source = _Data | _Distribution
 
 
-def _two_moments(dist: Any) -> tuple[Any, Any]:
+def two_moments(dist: Any) -> tuple[Any, Any]:
     """The mean and covariance of each member of a batch of distributions of vectors."""
     kind = objects.kind_of(dist)
     if kind in ("Mixture", "MixtureSameFamily", "gaussian_kde"):
         if kind == "Mixture":
             weights, (means, covariances) = (
                 dist.weights,
-                zip(*map(_two_moments, dist.components), strict=True),
+                zip(*map(two_moments, dist.components), strict=True),
             )
         elif kind == "gaussian_kde":
             weights, means, covariances = dist.weights, dist.dataset.T, dist.covariance
         else:
             weights = numbers(dist.mixture_distribution.probs)
-            means, covariances = _two_moments(dist.component_distribution)
+            means, covariances = two_moments(dist.component_distribution)
         mixed = _Data(np.array(means, float), weights.astype(float))
         mean, between = mixed.two_moments()
         within = np.broadcast_to(covariances, (len(weights), *between.shape))

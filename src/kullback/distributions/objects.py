@@ -57,6 +57,11 @@ class Classic(NamedTuple):
     scale: Any = 1.0
 
     @property
+    def name(self) -> str:
+        """SciPy's own name for it, or nothing for a user's subclass."""
+        return self.generator.name if type(self.generator).__module__.startswith("scipy.") else ""
+
+    @property
     def values(self) -> tuple[Any, ...]:
         return *self.shapes.values(), self.loc, self.scale
 
@@ -104,7 +109,7 @@ def _as_classic(dist: Any) -> Classic | None:
     if kind == "Binomial":
         return Classic(stats.binom, {"n": given["n"], "p": given["p"]})
     if kind == "ShiftedScaledDistribution" and (inner := classic(dist._dist)):
-        mirrored = inner.generator.name in ("norm", "laplace", "cauchy")
+        mirrored = inner.name in ("norm", "laplace", "cauchy")
         if mirrored or np.all(dist.scale > 0):
             loc = dist.loc + dist.scale * inner.loc
             return inner._replace(loc=loc, scale=abs(dist.scale) * inner.scale)
@@ -187,8 +192,20 @@ def arrays_of(dist: Any) -> list[Any]:
     if isinstance(dist, list | tuple):
         return [x for part in dist for x in arrays_of(part)]
     if is_torch(dist) or is_transform(dist):
-        return arrays_of([x for name, x in vars(dist).items() if name != "_cached_x_y"])
+        return arrays_of(list(fields_of(dist).values()))
     return list(parts.values) if (parts := classic(dist)) else []
+
+
+def fields_of(x: Any) -> dict[str, Any]:
+    """The attributes of a PyTorch distribution or transform, with its caches emptied."""
+    fields = dict(vars(x))
+    if "probs" in fields and "logits" in fields:
+        del fields["probs" if first_given(x, "probs", "logits") == "logits" else "logits"]
+    if "_cached_x_y" in fields:
+        fields["_cached_x_y"] = None, None
+    if "_inv" in fields and kind_of(x) != "_InverseTransform":
+        fields["_inv"] = None
+    return fields
 
 
 def is_transform(x: Any) -> bool:

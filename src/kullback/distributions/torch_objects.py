@@ -1,6 +1,5 @@
 """Copies of PyTorch's distributions in float64, whole or one member at a time."""
 
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 
 from kullback.distributions.formulas import widened
-from kullback.distributions.objects import arrays_of, first_given, is_torch, is_transform
+from kullback.distributions.objects import arrays_of, fields_of, is_torch, is_transform
 
 
 def _copied(x: Any, convert: Callable[[Any, Any], Any], owner: Any = None) -> Any:
@@ -17,16 +16,13 @@ def _copied(x: Any, convert: Callable[[Any, Any], Any], owner: Any = None) -> An
         return convert(x, owner)
     if type(x) in (list, tuple):
         return type(x)(_copied(part, convert, owner) for part in x)
-    if isinstance(x, weakref.ref):  # a transform's cached inverse
-        return None
     if not (is_torch(x) or is_transform(x)) or isinstance(x, torch.nn.Module):
         return x
-    fields = dict(vars(x))
-    if "probs" in fields and "logits" in fields:
-        del fields["probs" if first_given(x, "probs", "logits") == "logits" else "logits"]
     copy: Any = object.__new__(type(x))
     owner = x if is_torch(x) else owner
-    vars(copy).update({name: _copied(value, convert, owner) for name, value in fields.items()})
+    vars(copy).update(
+        {name: _copied(value, convert, owner) for name, value in fields_of(x).items()}
+    )
     copy._validate_args = False
     return copy
 

@@ -39,6 +39,7 @@ class Member(NamedTuple):
     family: Family
     values: Values
     shared: Values = ()  # what two members must agree on for the closed forms to hold
+    stretch: Value = 1.0  # a shared scale, which only an entropy sees
 
 
 def mix(xp: Namespace, p: Value, q: Value, order: Value) -> Value:
@@ -131,7 +132,8 @@ class _Checked(NamedTuple):
 
 def _evaluated(quantity: Formula, members: list[Member], *others: Any) -> Array:
     values = [x for member in members for x in member.values]
-    return formulas.evaluate(_Checked(quantity, members[0].family, len(members)), *values, *others)
+    evaluate = formulas.evaluate_for_training if quantity is _kl else formulas.evaluate
+    return evaluate(_Checked(quantity, members[0].family, len(members)), *values, *others)
 
 
 def agree(a: Any, b: Any) -> bool:

@@ -14,6 +14,7 @@ from kullback.distributions.families.family import Member
 from kullback.distributions.formulas import numbers, widened
 from kullback.distributions.line.locating import located
 from kullback.distributions.line.pieces import Floats, Piece
+from kullback.distributions.line.tails import WITHOUT_UNDERFLOW
 from kullback.engines.portable import frameworks
 
 Index = tuple[int, ...]
@@ -106,6 +107,8 @@ def _classic(parts: objects.Classic, index: Index) -> Piece:
         return Piece(generator._logpdf, bins[0], bins[-1], bins, width, **placed)
     standard = objects.Classic(generator, dict(zip(parts.shapes, shapes, strict=True)))
     method = generator._logpmf if discrete else generator._logpdf
+    if standard.name in WITHOUT_UNDERFLOW:
+        method = WITHOUT_UNDERFLOW[standard.name]
     density = _accurate(members.of_classic(standard), discrete) or (lambda z: called(method, z))
     # The inherited quantile function searches, and may sum a heavy tail term by term.
     has_quantiles = type(generator)._ppf not in (stats.rv_continuous._ppf, stats.rv_discrete._ppf)

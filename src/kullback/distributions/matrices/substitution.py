@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kullback.engines.cpu.kernels import jit
-from kullback.engines.cpu.lanes import F64, Builder, Lanes
+from kullback.engines.cpu.lanes import F64, Lanes
 from kullback.engines.cpu.lanes import intrinsic as llvm_function
 from kullback.engines.cpu.threads import in_parallel
 
@@ -29,12 +29,11 @@ def _eliminate(_, rows, weights, row, column, first):  # type: ignore[no-untyped
     Then multiply it by its own weight.
     """
 
-    def emit(context: Any, outer: ir.IRBuilder, signature: Any, values: Any) -> None:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         rows, weights = (
-            context.make_array(signature.args[i])(context, outer, values[i]) for i in (0, 1)
+            context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1)
         )
         row, column, first = values[2:]
-        builder = Builder(outer.block)
         length, vector = builder.extract_value(rows.shape, 1), ir.VectorType(F64, _WIDTH)
 
         def place(k: ir.Value) -> ir.Value:
@@ -52,7 +51,6 @@ def _eliminate(_, rows, weights, row, column, first):  # type: ignore[no-untyped
             )
             builder.store(less.value, rest)
         builder.store((Lanes(builder, builder.load(rest)) * weight(row)).value, place(row), align=8)
-        outer.position_at_end(builder.block)
 
     return numba.void(rows, weights, numba.int64, numba.int64, numba.int64), emit
 

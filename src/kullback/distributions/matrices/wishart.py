@@ -1,5 +1,6 @@
 """Wishart's closed forms: the KL of two normals for the means, and a gamma's for each pivot."""
 
+from collections.abc import Callable
 from math import log, pi
 from typing import Any, NamedTuple
 
@@ -53,13 +54,7 @@ class Wishart(NamedTuple):
         p, q, xp = self._beside(order), other._beside(order), ArrayNamespace([order])
         if is_kl:
             return p._kl(q)
-        precisions = (algebra.inverse(x.scale.factor) for x in (p, q))
-        factor, exists = covariance.factor_of_inverse(
-            family.mix(xp, *precisions, order[..., None, None])
-        )  # type: ignore[call-arg]
-        df = family.mix(xp, p.df, q.df, order)
-        exists = exists & (df > self.size - 1)
-        m = Wishart(xp.where(exists, df, p.df), covariance.from_cholesky("", factor, trusted=True))
+        m, exists = _between(xp, p, q, order)
         return family.renyi_from_sides(xp, m._kl(p), m._kl(q), order, exists)
 
     def entropy(self, order: float) -> Array | None:
@@ -73,3 +68,22 @@ class Wishart(NamedTuple):
         exists = df > self.size - 1
         m = Wishart(xp.where(exists, df, p.df), p.scale.scaled(1 / power))
         return family.renyi_entropy_from_escort(xp, m.entropy(1), m._kl(p), power, exists)
+
+
+def _between(xp: Namespace, p: Wishart, q: Wishart, order: Array) -> tuple[Wishart, Array]:
+    """The member ∝ pᵃ q¹⁻ᵃ, which mixes the degrees of freedom and the inverse scales."""
+    weight, own, other = order[..., None, None], *(algebra.inverse(x.scale.factor) for x in (p, q))
+    factor, exists = covariance.factor_of_inverse(family.mix(xp, own, other, weight))
+    df = family.mix(xp, p.df, q.df, order)
+    exists = exists & (df > p.size - 1)
+    df = xp.where(exists, df, p.df)
+    # The mean is what a large df makes sensitive, so the scale makes up for df's rounding.
+    lost = (family.magnified_rounding(xp, df, p.df, q.df, order) - df) / (family.MAGNIFIED * df)
+
+    def entries(pick: Callable[[Array], Array]) -> tuple[Array, Array]:
+        (high, low), (q_high, q_low) = p.scale.entries(pick), q.scale.entries(pick)
+        pull = pick((1 - weight) * (factor @ factor.mT) @ other)
+        step = pull @ ((q_high - high) + (q_low - low))
+        return high, low + 0.5 * (step + step.mT) + pick(lost[..., None, None]) * high
+
+    return Wishart(df, Covariance(factor, entries)), exists

@@ -1,0 +1,127 @@
+"""PAC-Bayes bounds on the true risk of a randomised predictor, for losses between 0 and 1."""
+
+from math import inf, log
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from kullback import arrays
+from kullback.bounds import inverse
+from kullback.bounds.inverse import BUDGET
+from kullback.distributions.domains import OPEN_UNIT, POSITIVE, UNIT, Domain, common_shape
+from kullback.distributions.formulas import log_sum_exp, numbers, widened
+from kullback.distributions.tables import Table
+from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.namespace import ArrayNamespace
+
+Method = Literal["kl", "mcallester", "catoni"]
+
+_SIZE = Domain("at least 1", 1.0, inf, has_low=True)
+_UPWARDS = 1 + 2.0**-47  # more than the few roundings of a budget or a bound
+_RATES = np.geomspace(1e-4, 12, 32)  # Catoni's rate is chosen among these, which share delta
+
+
+def _catoni(xp: ArrayNamespace, risk: Array, budget: Array, rate: Array) -> Array:
+    return xp.expm1(-rate * risk - budget) / xp.expm1(-rate)
+
+
+def pac_bayes(
+    risk: Any,
+    *,
+    kl: Any,
+    n: Any,
+    delta: Any = 0.05,
+    method: Method = "kl",
+    rate: Any = None,
+    draws: Any = None,
+) -> Array:
+    """What the posterior's true risk stays below, with probability at least 1 - `delta`.
+
+    `risk` is its mean loss on `n` independent examples, and `kl` its KL from a prior that was
+    chosen without them. If `risk` is itself a mean over independent `draws` from the posterior,
+    give their number: half of `delta` then pays for that. Catoni's `rate` must be fixed before the
+    examples are seen; without one, the best of 32 is used and paid for.
+    """
+    if method not in ("kl", "mcallester", "catoni"):
+        raise ValueError(f'method must be "kl", "mcallester" or "catoni", not {method!r}')
+    if rate is not None and method != "catoni":
+        raise TypeError('only method="catoni" takes a rate')
+    given = {
+        "risk": UNIT.checked("risk", risk),
+        "kl": BUDGET.checked("kl", kl),
+        "n": _SIZE.checked("n", n),
+        "delta": OPEN_UNIT.checked("delta", delta),
+        "rate": POSITIVE.checked("rate", 1.0 if rate is None else rate),
+        "draws": _SIZE.checked("draws", 1 if draws is None else draws),
+    }
+    common_shape(**{name: x.shape for name, x in given.items()})
+    risk, kl, n, delta, fixed_rate, count = widened(*given.values())
+    xp = ArrayNamespace([risk])
+    doubt = -xp.log(delta)
+    if draws is not None:
+        doubt = doubt + log(2)
+        risk = inverse.in_float64(risk, doubt / count * _UPWARDS)
+    budget = (kl + doubt + xp.log(4 * n) / 2) / n * _UPWARDS
+    if method == "kl":
+        bound = inverse.in_float64(risk, budget)
+    elif method == "mcallester":
+        bound = (risk + xp.sqrt(budget / 2)) * _UPWARDS
+    elif rate is not None:
+        bound = _catoni(xp, risk, (kl + doubt) / n, fixed_rate) * _UPWARDS
+    else:
+        budget, rates = (kl + doubt + log(len(_RATES))) / n, widened(_RATES, risk)[0]
+        bound = xp.min(_catoni(xp, risk[..., None], budget[..., None], rates), axis=-1) * _UPWARDS
+    return inverse.rounded_outward(bound.clip(0, 1), "upper", given["risk"], given["kl"])
+
+
+class Posterior(NamedTuple):
+    probabilities: Array  # ∝ prior · exp(-n · rate · risks)
+    rate: float
+    risk: float
+    kl: float
+    bound: float
+
+
+def gibbs_posterior(
+    risks: Any,
+    prior: Any = None,
+    *,
+    n: float,
+    delta: float = 0.05,
+    method: Method = "kl",
+    rate: float | None = None,
+) -> Posterior:
+    """The posterior over a list of predictors that has the smallest `pac_bayes` bound.
+
+    `risks` holds each one's mean loss on the `n` examples. The prior is uniform by default.
+    """
+    risks = numbers(UNIT.checked("risks", risks)).astype(float)
+    prior = np.ones(risks.shape) / max(risks.size, 1) if prior is None else numbers(prior)
+    if risks.ndim != 1 or not risks.size or prior.shape != risks.shape:
+        raise ValueError("risks must have one entry for each predictor, and prior likewise")
+    arrays.divergence(prior, prior)  # which checks that these are probabilities
+    n, log_prior = _SIZE.number("n", n), Table(prior, "probs").log_probabilities()
+    excess = risks - risks[prior > 0].min()
+
+    def posterior(tried: float) -> Posterior:
+        logits = log_prior - n * tried * excess
+        probabilities = np.exp(logits - log_sum_exp(logits))
+        risk = min(float(probabilities @ risks), 1.0)
+        kl = float(arrays.divergence(logits, log_prior, kind="logits"))
+        bound = pac_bayes(risk, kl=kl, n=n, delta=delta, method=method, rate=rate)
+        return Posterior(probabilities, tried, risk, kl, float(bound))
+
+    if rate is not None:
+        return posterior(POSITIVE.number("rate", rate))
+    # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it.
+    tried = _RATES if method == "catoni" else np.geomspace(1e-3 / n**0.5, 1e3, 96)
+    bounds = [posterior(x).bound for x in tried]
+    best = int(np.argmin(bounds))
+    if method == "catoni":
+        return posterior(tried[best])
+    around = np.log(tried[[max(best - 1, 0), min(best + 1, len(tried) - 1)]])
+    found = optimize.minimize_scalar(
+        lambda x: posterior(np.exp(x)).bound, bounds=around, method="bounded"
+    )
+    return posterior(float(np.exp(found.x) if found.fun < bounds[best] else tried[best]))

@@ -1,0 +1,59 @@
+"""Probabilities and a function's values, as arrays over the same classes."""
+
+from math import inf
+from typing import Any
+
+from kullback import arrays
+from kullback.arrays import Kind, conversion, labels
+from kullback.distributions import formulas
+from kullback.distributions.domains import NOT_NAN, common_shape
+from kullback.distributions.tables import Table
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.namespace import ArrayNamespace
+
+
+class Classes:
+    """`logs` holds each distribution's log-probabilities, and `values` the function's, in float64."""
+
+    def __init__(self, dists: dict[str, Any], kind: Kind | None, **function: Any) -> None:
+        given, self.labels = {**dists, **function}, None
+        if any(map(callable, function.values())):
+            raise TypeError("with probabilities, the function must be an array of its values")
+        if all(map(labels.is_labelled, given.values())):
+            given, self.labels = labels.align(
+                given, -inf if kind == "logits" else 0, -1, match_rows=True
+            )
+        given = {name: conversion.as_array(name, x) for name, x in given.items()}
+        self.given, self.kind = list(given.values()), kind
+        if len({x.shape[-1:] for x in self.given}) > 1:
+            shapes = ", ".join(f"{name} has shape {tuple(x.shape)}" for name, x in given.items())
+            raise ValueError(f"the last axes must list the same classes, but {shapes}")
+        common_shape(**{name: x.shape for name, x in given.items()})
+        for name in dists:
+            try:
+                arrays.entropy(frameworks.detach(given[name]), kind=kind)  # for its checks
+            except ValueError as error:
+                raise ValueError(f"in {name}: {error}") from None
+        wide = formulas.widened(*(NOT_NAN.checked(name, x) for name, x in given.items()))
+        self.dists, self.values = wide[: len(dists)], wide[-1]
+        self.logs = [Table(x, kind or "probs").log_probabilities() for x in self.dists]
+        self.xp = ArrayNamespace(wide)
+
+    def mean(self, values: Array) -> Array:
+        """Under the first distribution. What cannot happen counts for nothing, even if infinite."""
+        xp, logs = self.xp, self.logs[0]
+        finite = xp.abs(values) < inf
+        unbounded = xp.where((logs > -inf) & ~finite, xp.detach(values), 0.0)
+        return (xp.exp(logs) * xp.guard(finite, values, 0.0) + unbounded).sum(-1)
+
+    def divergence(self, measure: Any) -> Array:
+        return arrays.divergence(
+            *self.dists, measure, kind="logits" if self.kind == "logits" else "counts"
+        )
+
+    def result(self, value: Array, per_class: bool = False) -> Any:
+        value = formulas.like_inputs(value, *self.given)
+        if self.labels is None:
+            return value
+        return self.labels.on_terms(value, False) if per_class else self.labels.on_values(value)

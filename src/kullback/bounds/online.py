@@ -1,0 +1,70 @@
+"""Exponential weights over experts, and the regret that it cannot exceed."""
+
+from dataclasses import dataclass
+from math import log, sqrt
+from typing import Any
+
+import numpy as np
+
+from kullback import arrays
+from kullback.distributions.domains import POSITIVE, UNIT
+from kullback.distributions.formulas import like_inputs, log_sum_exp, widened
+from kullback.distributions.tables import Table
+from kullback.engines.portable import frameworks
+from kullback.engines.portable.frameworks import Array
+
+
+@dataclass(frozen=True)
+class ExponentialWeights:
+    """A run. A `comparator` is a distribution over the experts, by default the best one of them."""
+
+    weights: Array  # (rounds + 1, experts): those played in each round, and those for the next
+    losses: Array
+    rate: float
+
+    @property
+    def loss(self) -> Array:
+        """The expected loss of the weights played, over all rounds."""
+        return (self.weights[:-1] * self.losses).sum()
+
+    def _against(self, comparator: Any) -> tuple[Array, Array]:
+        totals = self.losses.sum(0)
+        if comparator is None:
+            xp = frameworks.namespace(totals)
+            comparator = xp.arange(len(totals), device=totals.device) == totals.argmin()
+        kl = arrays.divergence(*widened(comparator, self.weights[0]))
+        comparator, totals = widened(comparator, totals)
+        return (comparator * totals).sum(-1) / comparator.sum(-1), kl
+
+    def regret(self, comparator: Any = None) -> Array:
+        return like_inputs(self.loss - self._against(comparator)[0], self.weights)
+
+    def bound(self, comparator: Any = None) -> Array:
+        """KL(comparator‖prior) / rate + rate · rounds / 8, whatever the losses."""
+        kl = self._against(comparator)[1]
+        return like_inputs(kl / self.rate + self.rate * len(self.losses) / 8, self.weights)
+
+
+def exponential_weights(
+    losses: Any, prior: Any = None, *, rate: float | None = None
+) -> ExponentialWeights:
+    """Weigh each expert by prior · exp(-rate · its losses so far), for `(rounds, experts)` in [0, 1].
+
+    The default rate, √(8 log(experts) / rounds), gives the least bound against a single expert.
+    """
+    losses = UNIT.checked("losses", losses)
+    if losses.ndim != 2 or 0 in losses.shape:
+        raise ValueError(f"losses must have the shape (rounds, experts), not {tuple(losses.shape)}")
+    rounds, experts = losses.shape
+    rate = (
+        sqrt(8 * log(max(experts, 2)) / rounds) if rate is None else POSITIVE.number("rate", rate)
+    )
+    wide, prior = widened(losses, np.full(experts, 1 / experts) if prior is None else prior)
+    if tuple(prior.shape) != (experts,):
+        raise ValueError(f"prior must have one probability for each of the {experts} experts")
+    arrays.divergence(prior, prior)  # which checks that these are probabilities
+    xp = frameworks.namespace(wide)
+    so_far = xp.cumulative_sum(wide, axis=0, include_initial=True)
+    logits = Table(prior, "probs").log_probabilities() - rate * so_far
+    weights = xp.exp(logits - log_sum_exp(logits)[:, None])
+    return ExponentialWeights(like_inputs(weights, losses), like_inputs(wide, losses), rate)

@@ -1,0 +1,52 @@
+"""A formula and its slopes from one compiled kernel, as a step that PyTorch can differentiate."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+from kullback.distributions.duals import Dual, DualNamespace
+from kullback.distributions.formulas import numbers, on_arrays
+from kullback.engines.cpu.elementwise import elementwise
+from kullback.measures.definition import Formula, Namespace, Value
+
+
+class _WithSlopes(NamedTuple):
+    formula: Formula
+    variables: tuple[int, ...]
+
+    def __call__(self, xp: Namespace, *entries: Value) -> tuple[Value, ...]:
+        given = [Dual(x, {i: 1.0} if i in self.variables else {}) for i, x in enumerate(entries)]
+        result = self.formula(DualNamespace(xp), *given)
+        zero = xp.where(result.value > 0, 0.0, 0.0)
+        return result.value, *(zero + result.slopes.get(i, 0.0) for i in self.variables)
+
+
+class Compiled(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, formula: Formula, *values: Any) -> Any:
+        variables = tuple(i for i, needed in enumerate(context.needs_input_grad[1:]) if needed)
+        results, _ = elementwise(_WithSlopes(formula, variables), [numbers(x) for x in values])
+        result, *context.slopes = map(torch.from_numpy, results)
+        context.formula, context.variables = formula, variables
+        context.constants = [None if i in variables else x for i, x in enumerate(values)]
+        context.save_for_backward(*(values[i] for i in variables))
+        return result
+
+    @staticmethod
+    def backward(context: Any, outer: Any) -> tuple[Any, ...]:
+        tracked = context.saved_tensors
+        if torch.is_grad_enabled():  # higher derivatives need the formula's own graph
+            tracked = [x.view_as(x) for x in tracked]
+            by_place = dict(zip(context.variables, tracked, strict=True))
+            values = [by_place.get(i, x) for i, x in enumerate(context.constants)]
+            result = on_arrays(context.formula, *values)
+            slopes = torch.autograd.grad(
+                result, tracked, outer, create_graph=True, allow_unused=True
+            )
+        else:
+            slopes = [
+                (outer * slope).sum_to_size(x.shape)
+                for slope, x in zip(context.slopes, tracked, strict=True)
+            ]
+        by_place = dict(zip(context.variables, slopes, strict=True))
+        return None, *(by_place.get(i) for i in range(len(context.constants)))

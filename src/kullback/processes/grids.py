@@ -1,0 +1,51 @@
+"""Observed paths, and the times between their points."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kullback.distributions.domains import FINITE, POSITIVE
+from kullback.distributions.formulas import numbers
+
+Floats = NDArray[np.float64]
+
+
+def floats(name: str, x: Any) -> Floats:
+    return numbers(FINITE.checked(name, x)).astype(float, copy=False)
+
+
+def grid(steps: int | None, dt: Any, times: Any) -> tuple[Floats, Floats]:
+    """The time at which each step starts, and its length, from either `dt` or `times`."""
+    if (dt is None) == (times is None):
+        raise TypeError("give either dt, the time between points, or times, one for each point")
+    if times is None:
+        lengths = floats("dt", POSITIVE.checked("dt", dt))
+        if lengths.ndim == 0 and steps is not None:
+            return lengths * np.arange(steps), np.broadcast_to(lengths, steps)
+        starts = np.cumsum(lengths) - lengths
+    else:
+        times = floats("times", times)
+        starts, lengths = np.atleast_1d(times)[:-1], np.diff(np.atleast_1d(times))
+    if lengths.ndim != 1 or len(lengths) != (steps or max(len(lengths), 1)):
+        wanted = (
+            "steps= beside a single dt"
+            if steps is None
+            else f"{steps + 1} times, or a dt for each of the {steps} steps"
+        )
+        raise ValueError(f"the grid does not fit the path: give {wanted}")
+    if (stalls := np.flatnonzero(lengths <= 0)).size:
+        raise ValueError(f"times must rise, but times[{stalls[0] + 1}] does not")
+    return starts, lengths
+
+
+def observed(path: Any, dimension: int | None) -> Floats:
+    """As `(..., points, dimension)`, with one dimension for a process of plain numbers."""
+    given = floats("path", path)
+    points = given[..., None] if dimension is None else given
+    if points.ndim < 2 or points.shape[-2] < 2 or points.shape[-1] != (dimension or 1):
+        axes = "(..., points)" if dimension is None else f"(..., points, {dimension})"
+        raise ValueError(
+            f"path must have the shape {axes}, with two points or more, not {given.shape}"
+        )
+    return points
