@@ -20,7 +20,7 @@ def by_numba(measure, arrays, kind):
 def by_torch(measure, arrays, kind):
     inputs = _inputs([torch.from_numpy(x) for x in arrays], kind)
     dtype = torch.float64 if measure.needs_float64 else inputs.dtype
-    values = portable.evaluate(measure, inputs.arrays, kind, inputs.tolerances, dtype)
+    values = portable.evaluate(inputs.job(measure), inputs.arrays, dtype)
     return values.to(inputs.dtype).numpy()
 
 

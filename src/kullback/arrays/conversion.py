@@ -28,7 +28,7 @@ def precision(x: Array) -> int:
 
 def as_array(name: str, x: Any) -> Array:
     """x as an array of real numbers: its own library's if it has one, else NumPy's."""
-    if isinstance(x, np.ndarray | np.generic) or not (
+    if isinstance(x, (np.ndarray, np.generic)) or not (
         frameworks.is_torch(x) or hasattr(x, "__array_namespace__")
     ):
         x = _as_numpy(name, x)

@@ -10,6 +10,7 @@ from kullback.arrays.inputs import Inputs
 from kullback.engines import portable
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
+from kullback.engines.rowwise import Job, Output
 from kullback.measures import Measure
 from kullback.measures.definition import checked_number
 
@@ -26,7 +27,7 @@ def per_nat(measure: Measure, base: float | None) -> float:
 
 
 def cpu_engine(inputs: Inputs, measure: Measure) -> Any:
-    """The Numba engine if it can serve this call, else None."""
+    """The Numba engine if it can serve this call directly, else None."""
     if not inputs.in_memory or inputs.differentiable:
         return None
     from kullback.engines import cpu  # Numba takes a while to import
@@ -36,6 +37,10 @@ def cpu_engine(inputs: Inputs, measure: Measure) -> Any:
 
 def _numpy_dtype(inputs: Inputs) -> Any:
     return np.float64 if inputs.wide else np.float32
+
+
+def _operands(cpu: Any, inputs: Inputs) -> list[Any]:
+    return [cpu.Operand.of(x, inputs.leading) for x in inputs.in_numpy()]
 
 
 def _from_numpy(inputs: Inputs, result: Any, factor: float) -> Array:
@@ -49,68 +54,62 @@ def _from_numpy(inputs: Inputs, result: Any, factor: float) -> Array:
     return conversion.beside(inputs.like, result, inputs.dtype)
 
 
-def _by_portable(
-    inputs: Inputs, measure: Measure, arrays: list[Array], factor: float, store: bool = False
-) -> Array:
+def _by_portable(inputs: Inputs, job: Job, arrays: list[Array], output: Output = "values") -> Array:
     xp = frameworks.namespace(inputs.like)
-    dtype = conversion.widest_float(inputs.like) if measure.needs_float64 else inputs.dtype
-    result = portable.evaluate(measure, arrays, inputs.kind, inputs.tolerances, dtype, store)
-    result = xp.astype(
-        xp.asarray(result) if np.isscalar(result) else result, inputs.dtype, copy=False
-    )
-    return result * factor
+    dtype = conversion.widest_float(inputs.like) if job.measure.needs_float64 else inputs.dtype
+    return xp.astype(portable.evaluate(job, arrays, dtype, output), inputs.dtype, copy=False)
 
 
-def _check(inputs: Inputs, measure: Measure, values: Array, paired: bool = True) -> None:
+def check(inputs: Inputs, measure: Measure, values: Array, paired: bool = True) -> None:
+    """Explain the first NaN among `values`, unless looking would stall a device or a trace."""
     if inputs.in_memory and np.isnan(seen := np.asarray(conversion.to_numpy(values))).any():
         faults.raise_for(inputs, measure, seen, paired)
 
 
 def values(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     """One value for each distribution, or pair of them."""
+    job = inputs.job(measure)
     if cpu := cpu_engine(inputs, measure):
-        result, invalid = cpu.values(
-            measure, inputs.in_numpy(), inputs.leading, inputs.kind, inputs.tolerances
-        )
+        result, invalid = cpu.values(job, _operands(cpu, inputs))
+        result = result.reshape(inputs.leading)
         if invalid:
             faults.raise_for(inputs, measure, result)
         return _from_numpy(inputs, result, factor)
-    result = _by_portable(inputs, measure, inputs.in_library(), factor)
-    _check(inputs, measure, result)
-    return result
+    arrays, result = inputs.in_library(), None
+    if frameworks.is_torch(inputs.like):
+        from kullback.arrays import operators
+
+        result = operators.by_kernel(job, arrays)
+    if result is None:
+        result = _by_portable(inputs, job, arrays)
+    check(inputs, measure, result)
+    return result * factor
 
 
 def terms(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     """Each class's term, with the classes last."""
+    job = inputs.job(measure)
     if cpu := cpu_engine(inputs, measure):
-        result = cpu.terms(
-            measure,
-            inputs.in_numpy(),
-            inputs.leading,
-            inputs.kind,
-            inputs.tolerances,
-            _numpy_dtype(inputs),
-        )
-        result = _from_numpy(inputs, result, factor)
-    else:
-        result = _by_portable(inputs, measure, inputs.in_library(), factor, store=True)
+        result, invalid = cpu.terms(job, _operands(cpu, inputs), _numpy_dtype(inputs))
+        result = result.reshape(*inputs.leading, result.shape[1])
+        if invalid:
+            faults.raise_for(inputs, measure, result[..., 0])
+        return _from_numpy(inputs, result, factor)
+    result = _by_portable(inputs, job, inputs.in_library(), "terms")
     if inputs.in_memory:
-        _check(inputs, measure, conversion.to_numpy(result).max(axis=-1))
-    return result
+        check(inputs, measure, conversion.to_numpy(result).max(axis=-1))
+    return result * factor
 
 
 def matrix(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     """One value for each row of the first input with each row of the second."""
+    job = inputs.job(measure)
     if cpu := cpu_engine(inputs, measure):
-        result, invalid = cpu.pairwise(
-            measure, inputs.in_numpy(), inputs.kind, inputs.tolerances, _numpy_dtype(inputs)
-        )
+        result, invalid = cpu.pairwise(job, inputs.in_numpy(), _numpy_dtype(inputs))
         if invalid:
             faults.raise_for(inputs, measure, result, paired=False)
         return _from_numpy(inputs, result, factor)
     p, q = inputs.in_library()
-    result = frameworks.map_rows(
-        lambda rows: _by_portable(inputs, measure, [rows[..., None, :], q], factor), p, q
-    )
-    _check(inputs, measure, result, paired=False)
-    return result
+    result = frameworks.map_rows(lambda x: _by_portable(inputs, job, [x[..., None, :], q]), p, q)
+    check(inputs, measure, result, paired=False)
+    return result * factor

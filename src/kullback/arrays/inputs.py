@@ -10,7 +10,8 @@ from kullback.arrays import conversion
 from kullback.arrays.labels import Labels, align, is_labelled
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
-from kullback.engines.rowwise import Kind
+from kullback.engines.rowwise import Job, Kind
+from kullback.measures import Measure
 
 _KINDS = get_args(Kind)
 
@@ -56,6 +57,9 @@ class Inputs:
         if self.wide:
             return conversion.widest_float(self.like)
         return frameworks.namespace(self.like).float32
+
+    def job(self, measure: Measure) -> Job:
+        return Job(measure, self.kind, self.tolerances)
 
     def in_library(self) -> list[Array]:
         """The arrays, all in the library of the result."""

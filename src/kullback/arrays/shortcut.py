@@ -39,5 +39,5 @@ def _prepared(given: dict[str, Any], measure: Measure, kind: Kind | None) -> Any
     )
     if not unchanged or not (cpu := cpu_engine(inputs, measure)):
         return None
-    compute = cpu.for_vectors(measure, inputs.arrays, inputs.kind, inputs.tolerances)
+    compute = cpu.for_vectors(inputs.job(measure), inputs.arrays)
     return compute if inputs.wide else lambda p, q: np.float32(compute(p, q))

@@ -39,6 +39,7 @@ class _Term:
         low_rise: Value,
         high_rise: Value,
         radius: Value,
+        kink: Value,
         *series: Value,
     ) -> Value:
         d = x.log_ratio
@@ -57,6 +58,7 @@ class _Term:
         near = xp.abs(d) < radius * xp.by_precision(d, single=8.0, double=1.0)
         y = xp.guard(near, d, 0.0)
         term = xp.where(near, x.q * (y * y) * polynomial(xp, y, series), term)
+        term = xp.where((kink > 0) & (xp.abs(d) < 1e-8), kink * xp.abs(x.gap), term)
         return xp.where(term < 0, 0.0, term)  # only rounding takes a convex f below its tangent
 
 
@@ -78,7 +80,7 @@ class FDivergence(Measure):
     ) -> None:
         curve = _on_arrays(f, "f")
         _check_generator(curve)
-        tangent, radius, series = _expand_at_one(curve)
+        tangent, radius, kink, series = _expand_at_one(curve)
         slope_at_zero = 0.0
         if derivative is not None:
             at_one, at_origin = _on_arrays(derivative, "derivative")(np.array([1.0, 0.0]))
@@ -99,7 +101,7 @@ class FDivergence(Measure):
             _Term(f),
             p_zero=low._replace(slope=slope_at_zero),
             q_zero=high,
-            parameters=(tangent, low_rise, high_rise, radius, *series),
+            parameters=(tangent, low_rise, high_rise, radius, kink, *series),
             nats=0,
             needs_float64=True,
         )
@@ -135,20 +137,22 @@ def _check_generator(f: Curve) -> None:
         raise ValueError(f"f must be convex, but it bends downwards at r = {r[1:-1][above][0]:g}")
 
 
-def _expand_at_one(f: Curve) -> tuple[float, float, list[float]]:
-    """f′(1); and the series of f less its tangent in d = log r, from d², with the radius to use it.
+def _expand_at_one(f: Curve) -> tuple[float, float, float, list[float]]:
+    """f′(1), a radius, half the jump of f′ at 1, and f less its tangent as a series in log r.
 
-    Near 1, f's own formula cancels. If f has a kink nearby there is no series, and the radius is 0.
+    Within the radius f's own formula cancels. If f has a kink nearby, the radius is 0.
     """
     fit = np.polynomial.Chebyshev.interpolate(
         lambda d: f(np.exp(d)), 14, domain=[-_FIT_RADIUS, _FIT_RADIUS]
     )
     if np.abs(fit.coef[-2:]).max() > 1e-12 * np.abs(fit.coef).max():
-        below, above = f(np.array([1 - 2.0**-20, 1 + 2.0**-20]))
-        return float(above - below) * 2.0**19, 0.0, [0.0] * _SERIES_TERMS
+        steps = np.array([2.0**-20, 2.0**-19])
+        below, above = (np.dot([2, -1], f(1 + step) / step) for step in (-steps, steps))
+        kink = float(above - below) / 2
+        return float(above + below) / 2, 0.0, kink * (kink > 1e-8), [0.0] * _SERIES_TERMS
     taylor = [float(fit.deriv(k)(0.0)) for k in range(1, _SERIES_TERMS + 2)]
     factorials = np.cumprod(np.arange(2, _SERIES_TERMS + 2))
-    return taylor[0], 1 / 64, ((np.array(taylor[1:]) - taylor[0]) / factorials).tolist()
+    return taylor[0], 1 / 64, 0.0, ((np.array(taylor[1:]) - taylor[0]) / factorials).tolist()
 
 
 def _tail(term: Curve, name: str, limit: float | None, tangent: float) -> tuple[Edge, float]:

@@ -39,7 +39,7 @@ def _renyi_term(xp: Namespace, x: Outcome, order: Value) -> Value:
 
 
 def _renyi_from_total(xp: Namespace, total: Value, order: Value) -> Value:
-    return log_of_overlap(xp, (1 - order) * total) / (1 - order)
+    return log_of_overlap(xp, total, 1 - order)
 
 
 def _power_term(xp: Namespace, x: Outcome, order: Value) -> Value:

@@ -78,10 +78,12 @@ class Alpha(Measure):
         self._become(definition.but(name=family_name("alpha", a), nats=float(a in (0, 1))))
 
 
-def log_of_overlap(xp: Namespace, excess: Value) -> Value:
-    """log(1 + excess), or NaN where forming 1 + excess cancels or has overflowed."""
+def log_of_overlap(xp: Namespace, total: Value, rate: Value) -> Value:
+    """log(1 + rate total) / rate, or NaN where forming the sum cancels or has overflowed."""
+    excess = rate * total
     usable = (excess > -0.75) & (excess < 1e30)
-    return xp.where(usable, xp.log1p(xp.guard(usable, excess, 0.0)), nan)
+    value = xp.where(usable, xp.log1p(xp.guard(usable, excess, 0.0)) / rate, nan)
+    return xp.where(xp.abs(excess) < 1e-20, total, value)  # the excess may have underflowed
 
 
 def renyi_from_logs(xp: Namespace, logs: Logs, order: Value, *_: Value) -> Value:
@@ -92,7 +94,7 @@ def renyi_from_logs(xp: Namespace, logs: Logs, order: Value, *_: Value) -> Value
 
 
 def _renyi_from_total(xp: Namespace, total: Value, order: Value, *_: Value) -> Value:
-    return log_of_overlap(xp, (order - 1) * total) / (order - 1)
+    return log_of_overlap(xp, total, order - 1)
 
 
 def _excess_term(xp: Namespace, x: Pair) -> Value:

@@ -80,10 +80,7 @@ def _vector_of_rows(plan: Plan, row: Lanes, arguments: list[Lanes]) -> tuple[ir.
 
     sources = [source(storage, index) for index, storage in enumerate(plan.storages)]
     target = source(Storage(plan.target, contiguous=True), 2)
-    tolerances = [next_number() for _ in sources]
-    rows = LAYOUTS[plan.layout](
-        builder, sources, target, classes.lane(0), plan.single, tolerances, scratch
-    )
+    rows = LAYOUTS[plan.layout](builder, sources, target, classes.lane(0), plan.single, scratch)
     factor = per_row(out, F64)
     rows.factor = elementary.where(present, factor, factor.pick([0]))
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from llvmlite.binding import get_host_cpu_features
 
 from kullback.engines.cpu.lanes import F32, F64, I32, Lanes, intrinsic, matched
+from kullback.engines.rowwise.exact import LOG_2_HIGH, LOG_2_LOW
 from kullback.measures.definition import polynomial
 
 _xp = sys.modules[__name__]
@@ -68,7 +69,7 @@ def patch(rare: Lanes, value: Any, replacement: Callable[[], Any]) -> Any:
     if not isinstance(value, tuple):
         return patch(rare, (value,), lambda: (replacement(),))[0]
     builder = rare.builder
-    usual = [x.spread(max(x.count, rare.count)) for x in value]
+    usual = [matched(x, beside=rare)[0] for x in value]
     skipped = builder.block
     with builder.rarely(rare.any()):
         pairs = zip(replacement(), usual, strict=True)
@@ -174,13 +175,16 @@ def log1p(x: Lanes) -> Lanes:
     return patch(~((x > -1) & (x < inf)), log_quotient(shifted, 1.0, x), lambda: log(shifted))
 
 
-def _split_exp(x: Lanes, halvings: Any = 0.0) -> tuple[Lanes, Lanes]:
-    """exp(x), halved so many times, as 2ᵏ (1 + fraction). It must be a normal number."""
+def _split_exp(x: Lanes, halvings: Any = 0.0, scale: Any = 1.0) -> tuple[Lanes, Lanes]:
+    """exp(scale x), halved so many times, as 2ᵏ (1 + fraction). It must be a normal number."""
     mantissa_bits, bias, _, series = _FORMATS[x.element]
     rounder = 1.5 * 2.0**mantissa_bits + bias - halvings  # it leaves k + bias in the lowest bits
-    rounded = fma(x, 1 / _LOG_2, rounder)
+    rounded = fma(x, scale / _LOG_2, rounder)
     k = rounded - rounder
-    r = fma(k, -by_precision(x, *_LOG_2_ERRORS), fma(k, -_LOG_2, x))
+    if isinstance(scale, Lanes):  # its product must not be rounded before the subtraction
+        r = fma(k, -LOG_2_LOW, fma(x, scale, k * -LOG_2_HIGH))
+    else:
+        r = fma(k, -by_precision(x, *_LOG_2_ERRORS), fma(k, -_LOG_2, x))
     return (rounded.bits() << mantissa_bits).as_float(), fma(r * r, polynomial(_xp, r, series), r)
 
 
@@ -204,10 +208,11 @@ def exp(x: Any) -> Any:
     return patch(abs(x) > limit, fma(power, fraction, power), by_halves)
 
 
-def exp_over_power_of_two(x: Lanes, k: Lanes) -> Lanes:
-    """exp(x) / 2ᵏ, for a whole k. Results too small become 0, and those too large stay huge."""
-    reach = _FORMATS[x.element].bias
-    power, fraction = _split_exp(minimum((k + reach) * _LOG_2, maximum((k - reach) * _LOG_2, x)), k)
+def exp_over_power_of_two(x: Lanes, k: Lanes, scale: Any) -> Lanes:
+    """exp(scale x) / 2ᵏ, for a whole k. Too small a result becomes 0, and too large stays huge."""
+    reach, unit = _FORMATS[x.element].bias, _LOG_2 / scale
+    within = minimum((k + reach) * unit, maximum((k - reach) * unit, x))
+    power, fraction = _split_exp(within, k, scale)
     return fma(power, fraction, power)
 
 

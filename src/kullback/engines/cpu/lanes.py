@@ -18,7 +18,9 @@ F32, F64 = ir.FloatType(), ir.DoubleType()
 
 
 def _arithmetic(on_floats: str, on_integers: str = "", flipped: bool = False) -> Callable[..., Any]:
-    def operator(self: Lanes, other: Any) -> Lanes:
+    def operator(self: Lanes, other: Any) -> Any:
+        if hasattr(other, "slope"):  # a dual number, which knows how
+            return NotImplemented
         a, b = matched(self, other)
         emit = getattr(self.builder, on_floats if a.is_float else on_integers)
         return self.wrap(emit(b.value, a.value) if flipped else emit(a.value, b.value))
@@ -27,7 +29,9 @@ def _arithmetic(on_floats: str, on_integers: str = "", flipped: bool = False) ->
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
-    def operator(self: Lanes, other: Any) -> Lanes:
+    def operator(self: Lanes, other: Any) -> Any:
+        if hasattr(other, "slope"):
+            return NotImplemented
         a, b = matched(self, other)
         builder = self.builder
         on_floats = builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered

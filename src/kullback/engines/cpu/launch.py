@@ -91,20 +91,20 @@ class Launch(NamedTuple):
         kernel, classes = self.kernel(), self.inputs[0].array.shape[1]
         if classes > _LONG_ROW:
             for row in range(out.size):
-                self._rows(slice(row, row + 1))._run_in_parts(kernel, out[row : row + 1])
+                self.rows(slice(row, row + 1))._run_in_parts(kernel, out[row : row + 1])
             return int(np.isnan(out).sum())
         size = ENTRIES_PER_BLOCK // classes or 1
         size += -size % kernel.rows_per_vector
         if out.size <= size:
             return self._run(kernel, out)
         blocks = [slice(i, i + size) for i in range(0, out.size, size)]
-        return sum(in_parallel(lambda rows: self._rows(rows)._run(kernel, out[rows]), blocks))
+        return sum(in_parallel(lambda rows: self.rows(rows)._run(kernel, out[rows]), blocks))
 
     def _each(self, change: Callable[[Operand], Operand]) -> "Launch":
         inputs, target = list(map(change, self.inputs)), self.target and change(self.target)
         return Launch(self.task, self.numbers, inputs, self.single, target)
 
-    def _rows(self, rows: slice) -> "Launch":
+    def rows(self, rows: slice | NDArray[np.intp]) -> "Launch":
         return self._each(lambda x: x.rows(rows))
 
     def _run(self, kernel: Kernel, out: NDArray[np.float64], scratch: Any = _NO_SCRATCH) -> int:

@@ -52,8 +52,7 @@ class Along(_OneRow):
             if self.sweeps_made > first_sweep:
                 return tuple(self._read(store) for store in stores)
             results = f(*entries)
-            for store, result in zip(stores, results, strict=True):
-                self._write(store, result)
+            self.to_write += zip(stores, results, strict=True)
             return results
 
         return remembered

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from kullback.engines.cpu.kernels import jit
 from kullback.engines.cpu.launch import Operand
-from kullback.engines.cpu.measuring import terms, values_of_rows
+from kullback.engines.cpu.measuring import terms, values
 from kullback.engines.cpu.sums import row_sums
 from kullback.engines.cpu.threads import in_parallel
 from kullback.engines.portable.namespace import ArrayNamespace
-from kullback.engines.rowwise import Kind
+from kullback.engines.rowwise import Job
 from kullback.measures import PROBABILITY, Measure, Shortcut
 
 Matrix = NDArray[np.float64]
@@ -45,17 +45,17 @@ def _fill_by_pairs(out: Matrix, p: Operand, q: Operand, compute: Callable[..., M
 class _Side:
     """A tile of rows made ready for a shortcut. They have mean 1, which keeps logarithms small."""
 
-    def __init__(
-        self, measure: Measure, shortcut: Shortcut, rows: NDArray[Any], kind: Kind, tolerance: float
-    ) -> None:
-        weights = terms(PROBABILITY, [rows], rows.shape[:1], kind, (tolerance,), np.float64)
+    def __init__(self, job: Job, side: int, shortcut: Shortcut, rows: NDArray[Any]) -> None:
+        measure, kind = job.measure, job.kind
+        normalising = Job(PROBABILITY, kind, (job.tolerances[side],))
+        weights, _ = terms(normalising, [Operand(rows)], np.float64)
         hard = np.zeros(len(rows), bool)
         self.zeros: NDArray[np.bool_] | None = None
         if not weights.min() > 1e-290:
             self.zeros = rows == (-inf if kind == "logits" else 0)
             hard = (~(weights > 1e-290) & ~self.zeros).any(axis=1)
         weights *= rows.shape[1]
-        self.operand = Operand.of(weights, rows.shape[:1])
+        self.operand = Operand(weights)
         if shortcut.factors is not None:
             sides = shortcut.factors(np, weights, *measure.parameters)
             self.left, self.right = (self._joined(side, hard) for side in sides)
@@ -131,15 +131,9 @@ def _by_shortcut(
     return measure.rescue is not None or any(doubtful)
 
 
-def pairwise(
-    measure: Measure,
-    arrays: list[NDArray[Any]],
-    kind: Kind,
-    tolerances: tuple[float, ...],
-    dtype: Any,
-) -> tuple[NDArray[Any], int]:
+def pairwise(job: Job, arrays: list[NDArray[Any]], dtype: Any) -> tuple[NDArray[Any], int]:
     """The matrix of values, and the number of them that are NaN because a row is invalid."""
-    p, q = arrays
+    (p, q), measure = arrays, job.measure
     out = np.empty((len(p), len(q)), dtype)
     height = max(min(_TILE_ROWS, _TILE_ENTRIES // p.shape[1]), 1)
     accuracy = 1e-12 if out.dtype == np.float64 else 1e-6
@@ -149,22 +143,22 @@ def pairwise(
 
     def exact(pairs: list[Operand]) -> Matrix:
         nonlocal invalid
-        values, failures = values_of_rows(measure, pairs, kind, tolerances)
+        results, failures = values(job, pairs)
         invalid += failures
-        return values
+        return results
 
     for rows, columns in product(_spans(len(p), height), _spans(len(q), height)):
         place = out[rows, columns]
         in_place = place.dtype == np.float64 and place.flags.c_contiguous
         tile = place if in_place else np.empty(place.shape)
-        lefts, rights = (Operand.of(x, x.shape[:1]) for x in (p[rows], q[columns]))
+        lefts, rights = Operand(p[rows]), Operand(q[columns])
         with np.errstate(all="ignore"):
             if shortcut is None:
                 _fill_by_pairs(tile, lefts, rights, exact)
             else:
                 if columns.start == 0:
-                    p_side = _Side(measure, shortcut, lefts.array, kind, tolerances[0])
-                q_side = _Side(measure, shortcut, rights.array, kind, tolerances[1])
+                    p_side = _Side(job, 0, shortcut, lefts.array)
+                q_side = _Side(job, 1, shortcut, rights.array)
                 if _by_shortcut(measure, shortcut, p_side, q_side, tile, accuracy):
                     i, j = np.divmod(np.flatnonzero(np.isnan(tile)), tile.shape[1])
                     tile[i, j] = exact([lefts.rows(i), rights.rows(j)])

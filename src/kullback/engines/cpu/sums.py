@@ -26,6 +26,6 @@ def row_sums(
 ) -> NDArray[np.float64]:
     """Σ formula(xp, *entries, *parameters) for each row of one or two inputs."""
     out = np.empty(inputs[0].size)
-    numbers = np.array([*(0.0 for _ in inputs), *parameters])
+    numbers = np.array(parameters, float)
     Launch(_Sum(formula, len(parameters)), numbers, inputs, single).run(out)
     return out

@@ -63,6 +63,8 @@ class Sweeps:
 
     xp = elementary
     classes_per_vector: int
+    tolerances: Sequence[Lanes]
+    sharpness: Any
     factor: Lanes
 
     def __init__(
@@ -72,16 +74,16 @@ class Sweeps:
         target: Source,
         classes: ir.Value,
         single: bool,
-        tolerances: Sequence[Lanes],
         scratch: Lanes,
     ) -> None:
         self.builder, self.sources, self.target, self.classes = builder, sources, target, classes
-        self.single, self.tolerances, self.scratch = single, tolerances, scratch
+        self.single, self.scratch = single, scratch
         self.inputs, self.count = len(sources), lane_count(single)
         self.element = F32 if single else F64
         self.sweeps_made = self.remembered = 0
         self.plan: SweepPlan = {}
         self.position: tuple[ir.Value, Lanes | None]  # the index and mask being visited
+        self.to_write: list[tuple[Source, Lanes]]  # what a visit asks to have remembered
         self._prepare()
 
     def sum(self, f: Formula) -> tuple[Lanes, ...]:
@@ -122,13 +124,18 @@ class Sweeps:
         return total.take()
 
     def _sweep(
-        self, f: Formula, take: Callable[[Any], None], after_block: Callable[[], None]
+        self, f: Formula, use: Callable[[Any], None], after_block: Callable[[], None]
     ) -> None:
         builder, width = self.builder, self.classes_per_vector
 
         def visit(index: ir.Value, mask: Lanes | None = None) -> Any:
-            self.position = index, mask
+            self.position, self.to_write = (index, mask), []
             return f(*(self._read(source) for source in self.sources))
+
+        def take(results: Any) -> None:
+            for target, value in self.to_write:
+                self._write(target, value)
+            use(results)
 
         with builder.loop(I64(0), self.classes, _BLOCK * width) as start:
             stop = self._at_most(builder.add(start, I64(_BLOCK * width)))

@@ -9,8 +9,7 @@ from kullback.engines import rowwise
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
-from kullback.engines.rowwise import Kind
-from kullback.measures import Measure
+from kullback.engines.rowwise import Job, Output
 from kullback.measures.definition import Formula
 
 _ENTRIES_IN_MEMORY, _ENTRIES_ON_DEVICE = 1 << 18, 1 << 23
@@ -19,20 +18,28 @@ _ENTRIES_IN_MEMORY, _ENTRIES_ON_DEVICE = 1 << 18, 1 << 23
 class _Arrays:
     """`Rows` whose sweeps are operations on whole arrays."""
 
-    def __init__(self, arrays: list[Array], tolerances: Sequence[float]) -> None:
-        self.arrays, self.inputs, self.tolerances = arrays, len(arrays), tolerances
+    def __init__(self, job: Job, arrays: list[Array], factor: Array = None) -> None:
+        self.arrays, self.inputs, self.factor = arrays, len(arrays), factor
+        self.tolerances: Sequence[float] = job.tolerances
+        self.sharpness = 1 / job.temperature
         self.xp = ArrayNamespace(arrays)
         self.single = self.xp.single
         self.stored: Array = None
 
     def sum(self, f: Formula) -> tuple[Array, ...]:
-        return tuple(self.xp.sum(x, axis=-1, keepdims=True) for x in f(*self.arrays))
+        return tuple([self.xp.sum(x, axis=-1, keepdims=True) for x in f(*self.arrays)])
 
     def max(self, f: Formula, sample: bool = False) -> tuple[Array, ...]:
-        return tuple(self.xp.max(x, axis=-1, keepdims=True) for x in f(*self.arrays))
+        return tuple([self.xp.max(x, axis=-1, keepdims=True) for x in f(*self.arrays)])
 
     def remember(self, f: Formula, count: int) -> Formula:
-        return f
+        results: list[Array] = []
+
+        def remembered(*entries: Array) -> list[Array]:
+            results.extend(() if results else f(*entries))
+            return results
+
+        return remembered
 
     def store(self, f: Formula) -> None:
         self.stored = f(*self.arrays)
@@ -41,21 +48,14 @@ class _Arrays:
         return value
 
 
-def evaluate(
-    measure: Measure,
-    arrays: list[Array],
-    kind: Kind,
-    tolerances: tuple[float, ...],
-    dtype: object,
-    store: bool = False,
-) -> Array:
-    """Each row's value, or with `store` each class's term, in `dtype`. Invalid rows give NaN."""
+def evaluate(job: Job, arrays: list[Array], dtype: object, output: Output = "values") -> Array:
+    """Each row's value, or each class's term, in `dtype`. Invalid rows give NaN."""
     xp = frameworks.namespace(arrays[0])
 
     def on_block(*block: Array) -> Array:
-        rows = _Arrays([xp.astype(x, dtype, copy=False) for x in block], tolerances)
-        value = rowwise.evaluate(rows, measure, kind, "careful", store)
-        return rows.stored if store else value[..., 0]
+        rows = _Arrays(job, [xp.astype(x, dtype, copy=False) for x in block])
+        value = rowwise.evaluate(rows, job.measure, job.kind, "careful", output)
+        return rows.stored if output == "terms" else value[..., 0]
 
     if any(frameworks.is_traced(x) for x in arrays):
         return on_block(*arrays)  # a compiler fuses the temporaries away
@@ -63,11 +63,31 @@ def evaluate(
         return in_blocks(on_block, arrays)
 
 
+def gradient(job: Job, arrays: list[Array], side: int, factors: Array, target: Array) -> Array:
+    """The values of two matrices. `target` gets each row's factor times its gradient in `side`."""
+    xp, values = frameworks.namespace(factors), []
+    for block in row_blocks(target):
+        inputs = [xp.astype(x[block], factors.dtype, copy=False) for x in arrays]
+        rows = _Arrays(job, inputs, factors[block, None])
+        values.append(rowwise.evaluate(rows, job.measure, job.kind, "careful", side)[:, 0])
+        target[block] = rows.stored
+    return xp.concat(values)
+
+
+def row_blocks(matrix: Array) -> list[slice]:
+    step = _entries_per_block(matrix) // matrix.shape[1] or 1
+    return [slice(start, start + step) for start in range(0, max(len(matrix), 1), step)]
+
+
+def _entries_per_block(x: Array) -> int:
+    return _ENTRIES_IN_MEMORY if frameworks.is_in_memory(x) else _ENTRIES_ON_DEVICE
+
+
 def in_blocks(compute: Callable[..., Array], arrays: list[Array]) -> Array:
     """`compute` on arrays that broadcast, split along their leading axes, and joined again."""
     xp = frameworks.namespace(arrays[0])
     shape = np.broadcast_shapes(*(tuple(x.shape) for x in arrays))
-    limit = _ENTRIES_IN_MEMORY if frameworks.is_in_memory(arrays[0]) else _ENTRIES_ON_DEVICE
+    limit = _entries_per_block(arrays[0])
     axis = next((axis for axis, size in enumerate(shape[:-1]) if size > 1), None)
     if axis is None or prod(shape) <= limit:
         return compute(*arrays)

@@ -10,7 +10,7 @@ from kullback.engines.rowwise.exact import leading_part
 
 
 def _is_number(x: Any) -> bool:
-    return isinstance(x, bool | int | float)
+    return isinstance(x, (bool, int, float))
 
 
 class ArrayNamespace:
@@ -47,6 +47,10 @@ class ArrayNamespace:
     def patch(self, rare: Array, value: Array, replacement: Callable[[], Array]) -> Array:
         if self.can_look and not self.base.any(rare):
             return value
+        if isinstance(value, tuple):
+            return tuple(
+                [self.where(rare, *pair) for pair in zip(replacement(), value, strict=True)]
+            )
         return self.where(rare, replacement(), value)
 
     def guard(self, needed: Array, x: Any, harmless: Any) -> Any:
@@ -105,7 +109,11 @@ class ArrayNamespace:
         return self.base.log(self._array(x))
 
     def exp_and_expm1(self, x: Array) -> tuple[Array, Array]:
-        return self.base.exp(x), self.base.expm1(x)
+        return self.base.exp(x), self.expm1(x)
+
+    def expm1(self, x: Array) -> Array:
+        """The libraries' own derivative, expm1(x) + 1, cancels for negative x."""
+        return self.with_gradient_of(self.base.expm1(self.detach(x)), lambda: self.exp(x))
 
     def log_quotient(self, p: Array, q: Any, gap: Array | None = None) -> Array:
         """log(p/q), and finite for p = 0. `gap` is p - q before their rounding."""

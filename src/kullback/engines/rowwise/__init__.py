@@ -3,7 +3,8 @@
 It is written against `Rows`, which hides whether a sweep is a vector loop or an array operation.
 """
 
-from kullback.engines.rowwise.evaluation import Care, evaluate
+from kullback.engines.rowwise.evaluation import Care
 from kullback.engines.rowwise.rows import Kind, Rows
+from kullback.engines.rowwise.tasks import Job, Output, Task, evaluate
 
-__all__ = ["Care", "Kind", "Rows", "evaluate"]
+__all__ = ["Care", "Job", "Kind", "Output", "Rows", "Task", "evaluate"]

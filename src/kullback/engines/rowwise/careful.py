@@ -6,7 +6,19 @@ from kullback.engines.rowwise.sides import normalised
 from kullback.measures.definition import Outcome, Value
 
 
-class Outcomes:
+class _Careful:
+    """It normalises exactly, and so has nothing to check afterwards."""
+
+    mass = 1.0
+
+    def checks(self, entry: Entry) -> tuple[Value, ...]:
+        return ()
+
+    def settle(self, *sums: Value) -> tuple[Value, ...]:
+        return None, *sums
+
+
+class Outcomes(_Careful):
     """For entropies: a probability from the first input, and a surprisal from the last."""
 
     def __init__(self, rows: Rows, kind: Kind) -> None:
@@ -23,20 +35,14 @@ class Outcomes:
             weight=1.0,
             log_ratio=log_q,
             log_larger=lambda: 0.0,
-            probs=lambda: (p, 0.0),
+            probs=lambda: (p, self.q.prob(y)),
             rare=p_zero | q_zero,
             p_zero=p_zero,
             q_zero=q_zero,
         )
 
-    def checks(self, entry: Entry) -> tuple[Value, ...]:
-        return ()
 
-    def settle(self, total: Value) -> tuple[Value, None]:
-        return total, None
-
-
-class LogPairs:
+class LogPairs(_Careful):
     """For divergences, by way of log(p/q), which holds however far apart p and q are."""
 
     def __init__(self, rows: Rows, kind: Kind) -> None:

@@ -4,11 +4,11 @@ from math import inf, nan
 from typing import Any, Literal
 
 from kullback.engines.rowwise.careful import LogPairs, Outcomes
-from kullback.engines.rowwise.entry import unit_pair
+from kullback.engines.rowwise.entry import Entry, unit_pair
 from kullback.engines.rowwise.quick import LogitPairs, TrustedOutcomes, WeightPairs
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.terms import RowLogs, term_at_zero, term_of
-from kullback.measures.definition import Measure, Namespace, Value
+from kullback.measures.definition import Formula, Measure, Namespace, Value
 
 # "trusting" takes probabilities to have equal sums, and "quick" takes rounded normalisers to be
 # exact. Both check afterwards, and give NaN for a row where that was not good enough. "careful"
@@ -45,52 +45,59 @@ def _reader(rows: Rows, measure: Measure, kind: Kind, care: Care) -> Any:
     return WeightPairs(rows, kind, measured=care == "quick")
 
 
-def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, store: bool = False) -> Value:
-    """The value of each row. With `store`, which needs care, keep the terms and give 0 instead."""
-    xp = rows.xp
-    reader = _reader(rows, measure, kind, care)
+class Evaluation:
+    """`run` gives the value of each row. A subclass may sum more beside the terms."""
 
-    def term(*entries: Value) -> Value:
-        return term_of(xp, measure, reader.read(*entries), careful=True)
+    def __init__(self, rows: Rows, measure: Measure, kind: Kind, care: Care) -> None:
+        self.rows, self.xp, self.measure, self.care = rows, rows.xp, measure, care
+        self.reader = _reader(rows, measure, kind, care)
+        self.term_xp, self.least = rows.xp, 1e-20 if rows.single else 1e-250
+        if care == "trusting" and not rows.single and measure.reads == "pair":
+            self.term_xp, self.least = _WithoutSeries(rows.xp), _LEAST_WITHOUT_SERIES
 
-    if store:
-        rows.store(lambda *entries: xp.where(reader.valid, term(*entries), nan))
-        return xp.where(reader.valid, 0.0, nan)
-    if care == "careful":
-        (total,) = rows.sum(lambda *entries: (term(*entries),))
-        good, imbalance = reader.valid, None
-    else:
-        total, imbalance, good = _checked_total(rows, measure, reader, care)
+    def run(self) -> Value:
+        return self._results()[0]
 
-    value = total if measure.finish is None else measure.finish(xp, total, *measure.parameters)
-    if (rescue := measure.rescue) is not None:
-        value = xp.patch(
-            good & xp.isnan(value),
-            value,
-            lambda: rescue(xp, RowLogs(rows, reader), *measure.parameters),
-        )
-    if imbalance is not None:
-        good = good & _is_negligible(rows, measure, imbalance, total, value)
-    if rows.single and care != "careful":
-        good = good & ((value < 1e9) | (total == inf))  # an exponential has magnified the rounding
-    return xp.where(good, value, nan)
+    def _terms(self, entry: Entry, *entries: Value) -> tuple[Value, ...]:
+        return (term_of(self.term_xp, self.measure, entry, careful=self.care == "careful"),)
+
+    def _finished(self, total: Value, *others: Value) -> tuple[Value, ...]:
+        finish = self.measure.finish
+        return (total if finish is None else finish(self.xp, total, *self.measure.parameters),)
+
+    def _rescued(self, rescue: Formula) -> tuple[Value, ...]:
+        return (rescue(self.xp, RowLogs(self.rows, self.reader), *self.measure.parameters),)
+
+    def _results(self) -> tuple[Value, ...]:
+        xp, rows, measure, reader = self.xp, self.rows, self.measure, self.reader
+
+        def sums(*entries: Value) -> tuple[Value, ...]:
+            entry = reader.read(*entries)
+            return *reader.checks(entry), *self._terms(entry, *entries)
+
+        imbalance, total, *others = reader.settle(*rows.sum(sums))
+        good = reader.valid
+        if self.care != "careful":
+            ordinary, extreme = (total > self.least) & (total < inf), (total == 0) | (total == inf)
+            good &= xp.patch(extreme, ordinary, lambda: _is_exact(rows, measure, reader, total))
+        results = self._finished(total, *others)
+        if (rescue := measure.rescue) is not None:
+            results = xp.patch(good & xp.isnan(results[0]), results, lambda: self._rescued(rescue))
+        value = results[0]
+        if imbalance is not None:
+            good = good & _is_negligible(rows, measure, imbalance, total, value)
+        if rows.single and self.care != "careful":
+            good &= (value < 1e9) | (total == inf)  # an exponential has magnified the rounding
+        return xp.where(good, value, nan), *results[1:]
 
 
-def _checked_total(rows: Rows, measure: Measure, reader: Any, care: Care) -> tuple[Value, ...]:
-    """The sum of the terms, the imbalance of the masses, and whether no digits were lost."""
-    xp, least = rows.xp, 1e-20 if rows.single else 1e-250
-    if care == "trusting" and not rows.single and measure.reads == "pair":
-        xp, least = _WithoutSeries(xp), _LEAST_WITHOUT_SERIES
+class Terms(Evaluation):
+    """Stores each class's term, which needs care. A row's value is 0, or NaN if it is invalid."""
 
-    def sums(*entries: Value) -> tuple[Value, ...]:
-        entry = reader.read(*entries)
-        return term_of(xp, measure, entry, careful=False), *reader.checks(entry)
-
-    total, imbalance = reader.settle(*rows.sum(sums))
-    ordinary = (total > least) & (total < inf)
-    extreme = (total == 0) | (total == inf)
-    certain = xp.patch(extreme, ordinary, lambda: _is_exact(rows, measure, reader, total))
-    return total, imbalance, reader.valid & certain
+    def run(self) -> Value:
+        where, valid, read = self.xp.where, self.reader.valid, self.reader.read
+        self.rows.store(lambda *entries: where(valid, self._terms(read(*entries))[0], nan))
+        return where(valid, 0.0, nan)
 
 
 def _is_negligible(
@@ -110,7 +117,7 @@ def _is_negligible(
         return measure.term(xp, unit_pair(xp, size), *measure.parameters) <= tolerance * total
 
     # No term rises faster than the imbalance, which spares most rows the term.
-    return (total == inf) | (small & xp.patch(size > tolerance * total, small, term_is_small))
+    return small & xp.patch(size > tolerance * total, small, term_is_small)
 
 
 def _is_exact(rows: Rows, measure: Measure, reader: Any, total: Value) -> Value:

@@ -2,6 +2,8 @@
 
 from kullback.measures.definition import Value
 
+LOG_2_HIGH, LOG_2_LOW = 355 / 512, -2.1219444005469058e-4  # multiples of the first are exact
+
 
 def two_difference(a: Value, b: Value) -> tuple[Value, Value]:
     """The rounded a - b, and what the rounding lost."""

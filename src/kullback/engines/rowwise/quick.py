@@ -1,20 +1,19 @@
 """Readers of ordinary rows, for kernels. They bring both rows to about the same mass, and no more.
 
 What that neglects is measured afterwards, and a row that it spoils is left to a careful reader:
-each class's `checks` are summed beside its term, and `settle` turns those sums into the total and
-the imbalance of the masses.
+each class's `checks` are summed before its term, and `settle` turns those sums into the
+imbalance of the masses and the total.
 """
 
 from math import factorial, inf, log
 
 from kullback.engines.rowwise.entry import Entry
-from kullback.engines.rowwise.exact import shifted_difference
+from kullback.engines.rowwise.exact import LOG_2_HIGH, LOG_2_LOW, shifted_difference
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.sides import power_of_two_scale
 from kullback.measures.definition import Outcome, Pair, Value, polynomial, series_near_zero
 
 _EXPM1_OVER_X = [1 / factorial(k + 1) for k in range(9)]
-_LOG_2_HIGH, _LOG_2_LOW = 355 / 512, -2.1219444005469058e-4  # multiples of the first are exact
 
 
 def _zeros(rows: Rows, x: Value, y: Value, p: Value, q: Value) -> dict[str, Value]:
@@ -45,9 +44,10 @@ class TrustedOutcomes:
     def checks(self, entry: Entry) -> tuple[Value, ...]:
         return entry.probs()[: self.rows.inputs]
 
-    def settle(self, total: Value, *masses: Value) -> tuple[Value, Value]:
+    def settle(self, *sums: Value) -> tuple[Value, Value]:
+        *masses, total = sums
         rounding = 2e-7 if self.rows.single else 4e-16  # of the sums themselves
-        return total / masses[0], sum(self.xp.abs(mass - 1) for mass in masses) + rounding
+        return sum(self.xp.abs(mass - 1) for mass in masses) + rounding, total / masses[0]
 
 
 class WeightPairs:
@@ -90,17 +90,17 @@ class WeightPairs:
     def checks(self, entry: Entry) -> tuple[Value, ...]:
         return (entry.view.gap,) if self.measured else (entry.view.gap, entry.view.p)
 
-    def settle(self, total: Value, gaps: Value, mass: Value = None) -> tuple[Value, Value]:
-        self.mass = self.mass if self.measured else mass
+    def settle(self, gaps: Value, *sums: Value) -> tuple[Value, ...]:
+        self.mass, total, *others = (self.mass, *sums) if self.measured else sums
         per_mass = 1 / self.mass
-        return total * per_mass, gaps * per_mass
+        return gaps * per_mass, total * per_mass, *others
 
 
 def _levels(rows: Rows) -> tuple[Value, ...]:
     """Logits not far below each row's greatest. If a sample of them is narrow, it will do."""
     xp = rows.xp
     p_top, q_top, p_depth, q_depth = rows.max(lambda x, y: (x, y, -x, -y), sample=True)
-    narrow = (p_top + p_depth < 60) & (q_top + q_depth < 60)
+    narrow = xp.maximum(p_top + p_depth, q_top + q_depth) * rows.sharpness < 60
     return xp.patch(~narrow, (p_top, q_top), lambda: rows.max(lambda x, y: (x, y)))
 
 
@@ -108,39 +108,41 @@ class LogitPairs:
     """Logits. `growth` is the measure's, which says when two underflowed classes still matter."""
 
     def __init__(self, rows: Rows, growth: Value) -> None:
-        self.xp, self.growth = rows.xp, growth
-        xp = self.xp
+        self.xp, self.growth, self.sharpness = rows.xp, growth, rows.sharpness
+        xp, sharpness = rows.xp, rows.sharpness
         self.smallest = 2.0**-110 if rows.single else 2.0**-990
         self.tops = _levels(rows)
         # Dividing by a power of two, unlike subtracting the top logit, rounds nothing.
-        p_bits, q_bits = (xp.round(top / log(2)) for top in self.tops)
+        p_bits, q_bits = bits = [xp.round(top * (sharpness / log(2))) for top in self.tops]
         self.weights = rows.remember(
-            lambda x, y: (xp.exp_over_power_of_two(x, p_bits), xp.exp_over_power_of_two(y, q_bits)),
-            count=2,
+            lambda *x: [xp.exp_over_power_of_two(x[i], bits[i], sharpness) for i in (0, 1)], count=2
         )
         self.mass, q_mass = rows.sum(self.weights)
         self.q_scale = rows.narrow(self.mass / q_mass)
-        bits = p_bits - q_bits
-        exact, rest = bits * _LOG_2_HIGH, bits * _LOG_2_LOW + xp.log(self.q_scale)
-        self.shift = rows.narrow(exact + rest)
-        self.shift_error = (exact - self.shift) + rest
-        self.p_level = p_bits * log(2) + xp.log(self.mass)
-        in_range = xp.maximum(xp.abs(self.tops[0]), xp.abs(self.tops[1])) < 1e5
+        # log(p/q) is the difference of the logits less this shift, which is kept in two parts.
+        exact = (p_bits - q_bits) * LOG_2_HIGH
+        rest = (p_bits - q_bits) * LOG_2_LOW + xp.log(self.q_scale)
+        self.shift = rows.narrow((exact + rest) / sharpness)
+        self.shift_error = (xp.fma(self.shift, -sharpness, exact) + rest) / sharpness
+        self.levels = [
+            xp.fma(top, -sharpness, k * log(2)) + xp.log(mass)
+            for top, k, mass in zip(self.tops, bits, (self.mass, q_mass), strict=True)
+        ]
         highest = 2.0**100 if rows.single else 2.0**900
+        in_range = xp.maximum(xp.abs(p_bits), xp.abs(q_bits)) < 4e4
         self.valid = in_range & (self.mass < highest) & (q_mass < highest)
 
     def read(self, x: Value, y: Value) -> Entry:
         xp = self.xp
         p, q_weight = self.weights(x, y)
         q = q_weight * self.q_scale
-        d = shifted_difference(x, y, self.shift, self.shift_error)
+        d = shifted_difference(x, y, self.shift, self.shift_error) * self.sharpness
         series = _EXPM1_OVER_X[: xp.by_precision(d, single=7, double=9)]
         gap = series_near_zero(xp, d, lambda d: q * d * polynomial(xp, d, series), p - q)
 
         def log_larger() -> Value:
-            level = self.p_level - self.tops[0]
-            other_level = (self.p_level - self.shift - self.shift_error) - self.tops[1]
-            return xp.where(d > 0, (x - self.tops[0]) - level, (y - self.tops[1]) - other_level)
+            sides = zip((x, y), self.tops, self.levels, strict=True)
+            return xp.where(d > 0, *((z - top) * self.sharpness - level for z, top, level in sides))
 
         # Two classes that both underflow add nothing, unless their ratio makes up for it.
         faint = (xp.maximum(p, q) < self.smallest) & (xp.minimum(x, y) > -inf)
@@ -161,5 +163,5 @@ class LogitPairs:
     def checks(self, entry: Entry) -> tuple[Value, ...]:
         return (entry.view.gap,)
 
-    def settle(self, total: Value, gaps: Value) -> tuple[Value, Value]:
-        return total / self.mass, gaps / self.mass
+    def settle(self, gaps: Value, total: Value, *others: Value) -> tuple[Value, ...]:
+        return gaps / self.mass, total / self.mass, *others

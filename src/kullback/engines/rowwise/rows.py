@@ -15,6 +15,8 @@ class Rows(Protocol):
     inputs: int
     single: bool  # whether sweeps compute in float32; results for a whole row may be wider
     tolerances: Sequence[Value]  # how far from 1 each input may sum, as probabilities
+    sharpness: Value  # what logits are multiplied by
+    factor: Value  # what a row's gradient is multiplied by
 
     def sum(self, f: Formula) -> tuple[Value, ...]:
         """For each row, the sum over its classes of each of f's results."""

@@ -53,7 +53,7 @@ class Weights:
         return x * self.scale
 
     def prob(self, x: Value) -> Value:
-        return self.weight(x) * self.xp.divide(1.0, self.mass)
+        return self.xp.divide(self.weight(x), self.mass)
 
     def log_prob(self, x: Value) -> Value:
         xp = self.xp
@@ -86,6 +86,7 @@ class Logits:
 
     def __init__(self, rows: Rows, index: int, kind: Kind) -> None:
         self.xp = xp = rows.xp
+        self.sharpness = rows.sharpness
         (top,) = rows.max(lambda *x: (xp.where(x[index] < inf, x[index], inf),))
         self.top = top = xp.detach(top)
         rest = mass_beside_top(rows, lambda *x: (self.weight(x[index]), x[index] == top), 1.0)
@@ -94,22 +95,22 @@ class Logits:
         self.valid = xp.abs(top) < inf
 
     def weight(self, x: Value) -> Value:
-        return self.xp.exp(x - self.top)
+        return self.xp.exp((x - self.top) * self.sharpness)
 
     def prob(self, x: Value) -> Value:
         return self.weight(x) * self.top_prob
 
     def log_prob(self, x: Value) -> Value:
-        return (self.xp.guard(x > -inf, x, self.top) - self.top) - self.log_excess
+        return (self.xp.guard(x > -inf, x, self.top) - self.top) * self.sharpness - self.log_excess
 
     def log_ratio_to(self, other: "Logits") -> Formula:
         """log(p/q) to its last digits, but for one shift that the row's classes have in common."""
         xp = self.xp
         offset, offset_error = two_difference(self.top, other.top)
-        excess = xp.detach(self.log_excess - other.log_excess)
+        excess = xp.detach(self.log_excess - other.log_excess) / self.sharpness
         shift = offset + excess
         shift_error = ((offset - shift) + excess) + offset_error
-        return lambda x, y: shifted_difference(x, y, shift, shift_error)
+        return lambda x, y: shifted_difference(x, y, shift, shift_error) * self.sharpness
 
 
 def normalised(rows: Rows, index: int, kind: Kind) -> Any:

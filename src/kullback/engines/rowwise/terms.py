@@ -71,6 +71,11 @@ def term_of(xp: Namespace, measure: Measure, entry: Entry, careful: bool) -> Val
     return xp.patch(entry.rare, term, rare_term)
 
 
+def on_support(xp: Namespace, entry: Entry, f: Formula, where_q_is_zero: Value) -> Value:
+    value = f(entry.log_larger(), entry.log_ratio)
+    return xp.where(entry.p_zero, -inf, xp.where(entry.q_zero, where_q_is_zero, value))
+
+
 class RowLogs:
     """The `Logs` that a measure's rescue reduces."""
 
@@ -78,9 +83,7 @@ class RowLogs:
         self.rows, self.reader = rows, reader
 
     def _on_support(self, f: Formula, where_q_is_zero: Value, *entries: Value) -> Value:
-        xp, entry = self.rows.xp, self.reader.read(*entries)
-        value = f(entry.log_larger(), entry.log_ratio)
-        return xp.where(entry.p_zero, -inf, xp.where(entry.q_zero, where_q_is_zero, value))
+        return on_support(self.rows.xp, self.reader.read(*entries), f, where_q_is_zero)
 
     def largest(self, f: Formula, where_q_is_zero: Value) -> Value:
         return self.rows.max(lambda *x: (self._on_support(f, where_q_is_zero, *x),))[0]

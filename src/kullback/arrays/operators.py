@@ -1,0 +1,108 @@
+"""The kernels as PyTorch operators, which autograd and `torch.compile` can use."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from kullback import measures
+from kullback.arrays import tensors
+from kullback.engines import portable
+from kullback.engines.rowwise import Job
+from kullback.measures import Measure
+
+_numbered: list[Measure] = []  # those that a name cannot rebuild
+
+
+@torch.compiler.assume_constant_result
+def _number(measure: Measure, identity: int) -> str:
+    """Passing `identity` makes `torch.compile` start again for another measure."""
+    from kullback.engines import cpu
+
+    if measure not in _numbered:
+        _numbered.append(measure)
+    return str(_numbered.index(measure)) if cpu.can_compile(measure) else ""
+
+
+def key_of(measure: Measure) -> str:
+    """Text by which an operator finds the measure; empty if no kernel can hold its formula."""
+    is_family = isinstance(measure, (measures.JensenShannon, measures.Alpha, measures.Renyi))
+    if is_family or measure.name.startswith("entropy:"):
+        return measure.name
+    return _number(measure, id(measure))
+
+
+def measure_of(key: str) -> Measure:
+    if key.startswith("entropy:"):
+        return measures.renyi_entropy(float(key.removeprefix("entropy:")))
+    return _numbered[int(key)] if key.isdecimal() else measures.resolve(key)
+
+
+def is_plain(x: Tensor) -> bool:
+    """Whether all that can be asked of x is its value and reverse-mode gradients."""
+    if torch._C._are_functorch_transforms_active() or torch.jit.is_tracing():
+        return False
+    if torch.compiler.is_compiling():
+        return not torch.compiler.is_exporting()
+    has_tangent = torch.autograd.forward_ad.unpack_dual(x).tangent is not None
+    return type(x) in (Tensor, torch.nn.Parameter) and not has_tangent
+
+
+def by_kernel(job: Job, inputs: list[Tensor]) -> Tensor | None:
+    """Each row's value with its gradient, or None if this is work for the portable engine."""
+    has_kernel = inputs[0].is_cpu or tensors.uses_triton(inputs[0], job.kind)
+    if not (has_kernel and all(is_plain(x) for x in inputs) and (key := key_of(job.measure))):
+        return None
+    return _values(list(torch.broadcast_tensors(*inputs)), key, job.kind, list(job.tolerances))
+
+
+def _job(key: str, kind: Any, tolerances: list[float]) -> Job:
+    return Job(measure_of(key), kind, tuple(tolerances))
+
+
+@torch.library.custom_op("kullback::values", mutates_args=())
+def _values(inputs: list[Tensor], key: str, kind: str, tolerances: list[float]) -> Tensor:
+    return tensors.evaluate(_job(key, kind, tolerances), inputs, None, ())
+
+
+@torch.library.custom_op("kullback::gradient", mutates_args=())
+def _gradient(
+    inputs: list[Tensor], side: int, factors: Tensor, key: str, kind: str, tolerances: list[float]
+) -> Tensor:
+    gradient = _empty_gradient(inputs, side)
+    targets = [None] * side + [gradient.view(-1, gradient.shape[-1])]
+    tensors.evaluate(_job(key, kind, tolerances), inputs, factors, targets)
+    return gradient
+
+
+@_values.register_fake
+def _empty_values(inputs: list[Tensor], *_: Any) -> Tensor:
+    return inputs[0].new_empty(inputs[0].shape[:-1], dtype=tensors.value_dtype(inputs))
+
+
+def _empty_gradient(inputs: list[Tensor], side: int, *_: Any) -> Tensor:
+    return inputs[side].new_empty(inputs[side].shape)
+
+
+def _keep_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    arrays, *ctx.options = inputs
+    ctx.save_for_backward(*arrays)
+
+
+def _backward(ctx: Any, factors: Tensor) -> tuple[Any, ...]:
+    inputs, wanted = list(ctx.saved_tensors), ctx.needs_input_grad[0]
+    sides = [side for side in range(len(inputs)) if wanted[side]]
+    if torch.is_grad_enabled():  # the gradient is itself to be differentiated
+        job = _job(*ctx.options)
+        inputs = [x.view_as(x) for x in inputs]  # one tensor may be both inputs
+        dtype = torch.float64 if job.measure.needs_float64 else factors.dtype
+        values = portable.evaluate(job, inputs, dtype).to(factors.dtype)
+        found = torch.autograd.grad(values, [inputs[i] for i in sides], factors, create_graph=True)
+    else:
+        found = [_gradient(inputs, side, factors, *ctx.options) for side in sides]
+    gradients = dict(zip(sides, found, strict=True))
+    return [gradients.get(side) for side in range(len(inputs))], None, None, None
+
+
+_gradient.register_fake(_empty_gradient)
+_values.register_autograd(_backward, setup_context=_keep_inputs)

@@ -1,0 +1,73 @@
+"""Values and gradients of PyTorch tensors, outside autograd, on the best engine for their device."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kullback.arrays.conversion import precision, to_numpy, widest_float
+from kullback.engines import portable
+from kullback.engines.rowwise import Job
+
+
+def value_dtype(inputs: Sequence[Tensor]) -> torch.dtype:
+    return widest_float(inputs[0]) if 64 in [precision(x) for x in inputs] else torch.float32
+
+
+def uses_triton(x: Tensor, kind: str) -> bool:
+    """The Triton kernels are used only on request, since no real GPU has run their tests yet."""
+    return x.is_cuda and kind == "logits" and os.environ.get("KULLBACK_TRITON") == "1"
+
+
+def evaluate(
+    job: Job, inputs: Sequence[Tensor], factors: Tensor | None, gradients: Sequence[Tensor | None]
+) -> Tensor:
+    """Each row's value, for inputs of one shape. An invalid row gives NaN.
+
+    Each of `gradients` that is given, a matrix, gets every row's factor times its gradient in that
+    input. A row whose factor is 0 may hold anything, and gives zeros.
+    """
+    inputs = [x.detach() for x in inputs]
+    on_device = _by_triton if uses_triton(inputs[0], job.kind) else _by_portable
+    engine = on_device if uses_triton(inputs[0], job.kind) or not inputs[0].is_cpu else _by_numba
+    factors = None if factors is None else factors.detach().reshape(-1)
+    targets = [(side, x) for side, x in enumerate(gradients) if x is not None]
+    results = [engine(job, inputs, factors, *target) for target in targets or [(None, None)]]
+    return results[0].to(value_dtype(inputs)).reshape(inputs[0].shape[:-1])
+
+
+def _by_numba(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: Any) -> Tensor:
+    from kullback.engines import cpu
+
+    operands = [cpu.Operand.of(to_numpy(x), tuple(x.shape[:-1])) for x in inputs]
+    values, kept = np.zeros(operands[0].size), slice(None)
+    if factors is not None and not (factors := factors.double().numpy()).all():
+        kept = np.flatnonzero(factors)  # type: ignore[assignment]
+        if target is not None:
+            to_numpy(target)[factors == 0] = 0
+    operands = [x.rows(kept) for x in operands]
+    if target is None:
+        values[kept], _ = cpu.values(job, operands)
+    else:
+        rows = cpu.Operand(to_numpy(target)).rows(kept)
+        values[kept], _ = cpu.gradient(job, operands, side, factors[kept], rows)
+    return torch.from_numpy(values)
+
+
+def _by_triton(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: Any) -> Tensor:
+    from kullback.engines import gpu
+
+    return gpu.evaluate(job, inputs, factors, side, target)
+
+
+def _by_portable(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: Any) -> Tensor:
+    dtype = widest_float(inputs[0]) if job.measure.needs_float64 else value_dtype(inputs)
+    if target is None:
+        values = portable.evaluate(job, inputs, dtype).reshape(-1)
+    else:
+        matrices = [x.reshape(target.shape) for x in inputs]
+        values = portable.gradient(job, matrices, side, factors.to(dtype), target)
+    return values if factors is None else values.where(factors != 0, 0)

@@ -1,0 +1,98 @@
+"""Each token's distillation loss, with its gradients made in the same pass."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from kullback.arrays import tensors
+from kullback.engines.portable import row_blocks
+from kullback.engines.rowwise import Job
+from kullback.losses.heads import Head
+from kullback.measures import Measure
+
+NO_LABEL = -100
+_CHUNK_LOGITS = 1 << 24  # of each model at a time
+_LEAST_TOKENS = 256  # fewer would leave the matrix products waiting for the head
+Tensors = Sequence[Tensor | None]
+
+
+class Recipe(NamedTuple):
+    """A loss's options, all as floats, which an operator can take. 0 stands for none."""
+
+    vocabulary: float
+    temperature: float
+    measure_weight: float
+    label_weight: float
+    teacher_scale: float = 1.0
+    student_scale: float = 1.0
+    teacher_cap: float = 0.0
+    student_cap: float = 0.0
+
+
+class Pass(NamedTuple):
+    """One call. Its methods fill each gradient given with Σ factor × the loss's own."""
+
+    measure: Measure
+    recipe: Recipe
+    factors: Tensor
+    labels: Tensor | None
+
+    def from_logits(self, logits: Sequence[Tensor], gradients: Tensors) -> Tensor:
+        recipe, size = self.recipe, int(self.recipe.vocabulary) or logits[0].shape[-1]
+        matrices = [x if x is None else x.view(-1, x.shape[-1]) for x in gradients]
+        for matrix in matrices:
+            if matrix is not None and matrix.shape[1] > size:
+                matrix[:, size:] = 0
+        logits = [x[..., :size] for x in logits]
+        targets = [x if x is None else x[:, :size] for x in matrices]
+        job = Job(self.measure, "logits", (0.0, 0.0), recipe.temperature)
+        factors = self.factors * recipe.measure_weight
+        losses = tensors.evaluate(job, logits, factors, targets) * recipe.measure_weight
+        if self.labels is not None and recipe.label_weight:
+            losses += self._cross_entropy(logits[1], self.labels, targets[1]).view_as(losses)
+        return losses
+
+    def _cross_entropy(self, logits: Tensor, labels: Tensor, gradient: Tensor | None) -> Tensor:
+        share, logits = self.recipe.label_weight, logits.reshape(-1, logits.shape[-1])
+        factors = self.factors.flatten().where(labels.flatten() != NO_LABEL, 0) * share
+        used, losses = (factors != 0)[:, None], torch.zeros_like(factors)
+        labels = labels.reshape(-1, 1).where(used, 0)
+        if labels.is_cpu and len(wrong := labels[(labels < 0) | (labels >= logits.shape[1])]):
+            raise ValueError(
+                f"labels holds {wrong[0]}; a label is below {logits.shape[1]}, or is {NO_LABEL}"
+            )
+        for rows in row_blocks(logits):
+            log_probs = logits[rows].log_softmax(1, dtype=losses.dtype)
+            chosen = log_probs.gather(1, labels[rows])
+            losses[rows] = -share * chosen.where(used[rows], 0)[:, 0]
+            if gradient is not None:
+                slopes = log_probs.exp_().scatter_(1, labels[rows], chosen.expm1())
+                gradient[rows] += slopes.mul_(factors[rows, None]).masked_fill_(~used[rows], 0)
+        return losses
+
+    def through_heads(self, inputs: Tensors, gradients: Tensors) -> Tensor:
+        """`inputs` are the hidden states, head and bias of the teacher, then of the student."""
+        recipe, factors = self.recipe, self.factors.flatten()
+        kept = factors.nonzero()[:, 0]
+        size = int(recipe.vocabulary) or len(inputs[1])  # type: ignore[arg-type]
+        chunks = kept.tensor_split(-(-len(kept) // max(_CHUNK_LOGITS // size, _LEAST_TOKENS)) or 1)
+        shape = len(chunks[0]), size
+        heads = [
+            Head(inputs[:3], gradients[:3], shape, recipe.teacher_scale, recipe.teacher_cap),
+            Head(inputs[3:], gradients[3:], shape, recipe.student_scale, recipe.student_cap),
+        ]
+        losses = factors.new_zeros(
+            len(factors), dtype=tensors.value_dtype([x.weight for x in heads])
+        )
+        for rows in chunks:
+            labels = None if self.labels is None else self.labels.flatten()[rows]
+            logits = [head.forward(rows) for head in heads]
+            chunk = Pass(self.measure, recipe, factors[rows], labels)
+            losses[rows] = chunk.from_logits(logits, [head.slopes for head in heads])
+            for head in heads:
+                head.backward(rows)
+        for head in heads:
+            head.finish()
+        return losses.view_as(self.factors)

@@ -1,0 +1,103 @@
+"""KL(policy‖reference) from the log-probabilities of sampled tokens."""
+
+from math import inf
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.engines.rowwise.entry import unit_pair
+from kullback.losses import tokens
+from kullback.losses.tokens import Reduction
+from kullback.measures import KL
+
+_ORDER = "only log_reference requires gradients, and the policy comes first"
+
+
+def kl_penalty(
+    log_policy: Tensor,
+    log_reference: Tensor,
+    log_behaviour: Tensor | None = None,
+    *,
+    mask: Tensor | None = None,
+    weights: Tensor | None = None,
+    reduction: Reduction = "mean",
+    denominator: float | Tensor | None = None,
+) -> Tensor:
+    """A loss whose expected value and gradient, token by token, are those of KL(policy‖reference).
+
+    Each argument holds the sampled tokens' log-probabilities. `log_behaviour` is that of the policy
+    that drew them, if it was an older one. Only the policy gets a gradient.
+    """
+    given = {"log_policy": log_policy, "log_reference": log_reference}
+    given["log_behaviour"] = log_policy if log_behaviour is None else log_behaviour
+    factors = _checked_factors(given, mask, weights, reduction, denominator)
+    policy, reference, behaviour = (
+        x.where(factors != 0, 0).to(factors.dtype) for x in given.values()
+    )
+    fixed, reference, behaviour = policy.detach(), reference.detach(), behaviour.detach()
+    value = _k3(fixed, reference, behaviour)
+    slope = (fixed - behaviour).exp() * (fixed - reference)
+    # Where either has overflowed there is no direction to follow, and inf × 0 would be NaN.
+    usable = slope.isfinite()
+    moved = slope.where(usable, 0) * (policy - fixed).where(usable, 0)
+    return tokens.reduced(value + moved, factors, reduction)
+
+
+def kl_estimate(
+    log_policy: Tensor,
+    log_reference: Tensor,
+    estimator: Literal["k1", "k2", "k3"] = "k3",
+    *,
+    mask: Tensor | None = None,
+    weights: Tensor | None = None,
+    reduction: Reduction = "mean",
+    denominator: float | Tensor | None = None,
+) -> Tensor:
+    """For monitoring: with d = log_reference - log_policy, k1 = -d, k2 = d²/2, k3 = eᵈ - 1 - d.
+
+    The gradients of k1 and k3 are not those of the KL, so train with `kl_penalty`.
+    """
+    if estimator not in ("k1", "k2", "k3"):
+        raise ValueError(f'estimator must be "k1", "k2" or "k3", not {estimator!r}')
+    given = {"log_policy": log_policy, "log_reference": log_reference}
+    factors = _checked_factors(given, mask, weights, reduction, denominator)
+    policy, reference = (x.where(factors != 0, 0).to(factors.dtype) for x in given.values())
+    if estimator == "k3":
+        return tokens.reduced(_k3(policy, reference, policy), factors, reduction)
+    k1 = policy - reference
+    return tokens.reduced(k1 if estimator == "k1" else k1 * k1 / 2, factors, reduction)
+
+
+def _k3(policy: Tensor, reference: Tensor, behaviour: Tensor) -> Tensor:
+    """KL's term for this token, over the chance of drawing it."""
+    xp, d = ArrayNamespace([policy, reference]), (policy - reference).where(policy != reference, 0)
+    term = KL.term(xp, unit_pair(xp, d.where(d.abs() != inf, 0)))
+    term = term.where(d != -inf, KL.p_zero.limit).where(d != inf, KL.q_zero.limit)
+    scale = xp.exp(xp.where(d > 0, policy, reference) - behaviour)
+    return (scale * term).where(term != 0, 0).where(term != inf, inf)
+
+
+def _checked_factors(
+    given: dict[str, Tensor],
+    mask: Tensor | None,
+    weights: Tensor | None,
+    reduction: Reduction,
+    denominator: float | Tensor | None,
+) -> Tensor:
+    tokens.check_floats(**given)
+    policy = given["log_policy"]
+    tokens.check_order([given["log_reference"]], [policy], _ORDER)
+    factors = tokens.token_factors(policy, mask, weights, reduction, denominator)
+    for name, x in given.items():
+        tokens.per_token(name, x, policy)
+        if x.is_cpu and not torch.compiler.is_compiling():
+            wrong = ~(x <= 1e-2) & (factors != 0)
+            if wrong.any():
+                place = wrong.nonzero()[0].tolist()
+                raise ValueError(
+                    f"{name}{place or ''} is {x[*place]:g}, which is no log-probability; apply "
+                    "log_softmax before picking the sampled tokens, and mask any padding"
+                )
+    return factors
