@@ -8,6 +8,8 @@ from hypothesis import settings
 # The suite runs in several processes, and its arrays are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("JAX_ENABLE_X64", "1")
+# Triton reads this when it is imported, which PyTorch may do at any time.
+os.environ.setdefault("TRITON_INTERPRET", "0" if shutil.which("nvidia-smi") else "1")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

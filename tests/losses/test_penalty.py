@@ -46,7 +46,7 @@ def test_a_masked_token_cannot_spoil_the_gradient(loss, padding):
 def test_small_and_large_ratios():
     policy = torch.tensor([-1, -1, -200, -1, -1, -inf], requires_grad=True)
     reference = torch.tensor([-1 + 2.0**-20, -201, -1, -1, -inf, -1])
-    behaviour = torch.tensor([-1, -1, -200, -200, -1, -1])
+    behaviour = torch.tensor([-1.0, -1, -200, -200, -1, -1])
     values = kl_penalty(policy, reference, behaviour, reduction="none")
     values.sum().backward()
     assert values.tolist() == approx([2.0**-41, 199, inf, 0, inf, 1], rel=1e-5, abs=0)

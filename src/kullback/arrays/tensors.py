@@ -1,4 +1,4 @@
-"""Values and gradients of PyTorch tensors, outside autograd, on the best engine for their device."""
+"""Values and gradients of PyTorch tensors, outside autograd, on the engine for their device."""
 
 import os
 from collections.abc import Sequence
@@ -31,8 +31,8 @@ def evaluate(
     input. A row whose factor is 0 may hold anything, and gives zeros.
     """
     inputs = [x.detach() for x in inputs]
-    on_device = _by_triton if uses_triton(inputs[0], job.kind) else _by_portable
-    engine = on_device if uses_triton(inputs[0], job.kind) or not inputs[0].is_cpu else _by_numba
+    engine = _by_numba if inputs[0].is_cpu else _by_portable
+    engine = _by_triton if uses_triton(inputs[0], job.kind) else engine
     factors = None if factors is None else factors.detach().reshape(-1)
     targets = [(side, x) for side, x in enumerate(gradients) if x is not None]
     results = [engine(job, inputs, factors, *target) for target in targets or [(None, None)]]

@@ -7,15 +7,12 @@ from collections.abc import Callable
 from math import inf, nan
 from typing import Any, NamedTuple
 
-from llvmlite.binding import get_host_cpu_features
-
 from kullback.engines.cpu.lanes import F32, F64, I32, Lanes, intrinsic, matched
 from kullback.engines.rowwise.exact import LOG_2_HIGH, LOG_2_LOW
 from kullback.measures.definition import polynomial
 
 _xp = sys.modules[__name__]
 uses_series = True
-_CONVERTS_64_BITS = get_host_cpu_features().get("avx512dq", False)
 
 
 def _economised(series: list[float], low: float, high: float, terms: int) -> list[float]:
@@ -68,18 +65,13 @@ def patch(rare: Lanes, value: Any, replacement: Callable[[], Any]) -> Any:
     """
     if not isinstance(value, tuple):
         return patch(rare, (value,), lambda: (replacement(),))[0]
-    builder = rare.builder
     usual = [matched(x, beside=rare)[0] for x in value]
-    skipped = builder.block
-    with builder.rarely(rare.any()):
+
+    def unusual() -> list[Lanes]:
         pairs = zip(replacement(), usual, strict=True)
-        patched = [where(rare, new, old).to(old.element) for new, old in pairs]
-        taken = builder.block
-    merged = [builder.phi(x.value.type) for x in usual]
-    for phi, old, new in zip(merged, usual, patched, strict=True):
-        phi.add_incoming(old.value, skipped)
-        phi.add_incoming(new.value, taken)
-    return tuple(map(rare.wrap, merged))
+        return [where(rare, new, old).to(old.element) for new, old in pairs]
+
+    return tuple(map(rare.wrap, rare.builder.replaced_if_any(rare, usual, unusual)))
 
 
 # Nothing differentiates through a kernel, so these three have nothing to do.
@@ -138,7 +130,7 @@ def product_difference(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
 def _log_of_power(exponent: Lanes) -> Lanes:
     """k log 2, for the signed integer k in the bits above the mantissa."""
     element = F32 if exponent.element == I32 else F64
-    if element == F32 or _CONVERTS_64_BITS:
+    if element == F32 or exponent.builder.converts_64_bits:
         return exponent.cast("sitofp", element) * (_LOG_2 / 2 ** _FORMATS[element].mantissa_bits)
     # Elsewhere k is written into the last bits of 2⁵², to the same effect.
     unsigned = exponent.wrap(exponent.builder.lshr(*(x.value for x in matched(exponent, 52))))

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 
 FLAG, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 F32, F64 = ir.FloatType(), ir.DoubleType()
@@ -43,6 +43,7 @@ def _comparison(sign: str) -> Callable[..., Any]:
 class Builder(ir.IRBuilder):  # type: ignore[misc]
     """Writes loops, and lets a formula mark values at which its loop may be cut in two."""
 
+    converts_64_bits = binding.get_host_cpu_features().get("avx512dq", False)
     stage: Callable[[Lanes], Lanes] | None = None
     compact = False  # whether the code being written seldom runs, so had best be short
 
@@ -68,14 +69,26 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         node.operands = (node, option)
         return node
 
-    @contextmanager
-    def rarely(self, condition: ir.Value) -> Iterator[None]:
-        before, compact = self.block, self.compact
-        with self.if_then(condition), self.staging(None):
-            before.terminator.set_weights([1, 100_000])  # so that registers are spilt only here
+    def replaced_if_any(
+        self, rare: Lanes, usual: list[Lanes], unusual: Callable[[], list[Lanes]]
+    ) -> list[ir.Value]:
+        """The values `usual`, or if any lane of `rare` is true, those of `unusual()`."""
+        packed = self.bitcast(rare.value, ir.IntType(rare.count))
+        skipped, compact = self.block, self.compact
+        with self.if_then(self.icmp_unsigned("!=", packed, packed.type(0))), self.staging(None):
+            skipped.terminator.set_weights([1, 100_000])  # so that registers are spilt only here
             self.compact = True
-            yield
+            replacements, taken = unusual(), self.block
         self.compact = compact
+        merged = [self.phi(x.value.type) for x in usual]
+        for phi, old, new in zip(merged, usual, replacements, strict=True):
+            phi.add_incoming(old.value, skipped)
+            phi.add_incoming(new.value, taken)
+        return merged
+
+    def elementwise(self, name: str, *operands: ir.Value) -> ir.Value:
+        kind = operands[0].type
+        return call(self, f"llvm.{name}.{type_suffix(kind)}", kind, *operands)
 
     def staged(self, value: Lanes) -> Lanes:
         return value if self.stage is None else self.stage(value)
@@ -92,7 +105,7 @@ class Lanes:
 
     __array_ufunc__ = None  # NumPy's scalars defer to these operators, and its functions refuse
 
-    def __init__(self, builder: Builder, value: ir.Value) -> None:
+    def __init__(self, builder: Any, value: ir.Value) -> None:
         self.builder, self.value = builder, value
         self.element, self.count = value.type.element, value.type.count
         self.is_float = self.element in (F32, F64)
@@ -137,10 +150,6 @@ class Lanes:
 
     def as_float(self) -> Lanes:
         return self.cast("bitcast", F32 if self.element == I32 else F64)
-
-    def any(self) -> ir.Value:
-        packed = self.builder.bitcast(self.value, ir.IntType(self.count))
-        return self.builder.icmp_unsigned("!=", packed, packed.type(0))
 
     def __bool__(self) -> bool:
         raise TypeError("a formula cannot branch on a value; use xp.where")
@@ -208,5 +217,4 @@ def intrinsic(name: str, *operands: Any) -> Lanes:
     """An elementwise function of LLVM's whose operands and result have one type."""
     vectors = matched(*operands)
     first = vectors[0]
-    name = f"llvm.{name}.{type_suffix(first.value.type)}"
-    return first.wrap(call(first.builder, name, first.value.type, *(x.value for x in vectors)))
+    return first.wrap(first.builder.elementwise(name, *(x.value for x in vectors)))
