@@ -6,10 +6,10 @@ import numpy as np
 
 from kullback.measures import Estimate, Measure
 from kullback.samples import ties
-from kullback.samples.counts import estimate_from_counts
+from kullback.samples.counts import from_checked_counts
 from kullback.samples.inputs import table_of
 from kullback.samples.pools import Pool, pool_of
-from kullback.samples.terms import deviations
+from kullback.samples.terms import check_divergence, deviations
 
 Method = Literal["auto", "counts", "neighbours", "variational"]
 
@@ -48,14 +48,13 @@ def estimate_from_samples(
     x: Any, y: Any, measure: Measure, method: Method, critic: Any, confidence: float, seed: int
 ) -> Estimate:
     """See `kullback.estimate`."""
-    if measure.reads != "pair":
-        raise ValueError(f"{measure.name} is not a divergence between two distributions")
+    check_divergence(measure)
     if critic is not None and method in ("counts", "neighbours"):
         raise ValueError(f'a critic serves method="variational", not {method!r}')
     z, method = deviations(confidence), "variational" if critic is not None else method
     data = counts_or_pool(x, y, method, seed)
     if not isinstance(data, Pool):
-        return estimate_from_counts(data[0], data[1], measure, confidence=confidence)
+        return from_checked_counts(data, measure, z)
     if method == "variational" or (method == "auto" and len(data.columns) > MANY_COLUMNS):
         from kullback.samples.variational import estimate_by_critic
 

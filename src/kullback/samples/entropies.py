@@ -63,7 +63,7 @@ def counted(counts: Floats) -> Counted:
 
 
 def _from_counts(counts: Floats, z: float) -> Estimate:
-    size, (surprisals, seen, unseen, lone) = counts.sum(), counted(counts)
+    size, (surprisals, seen, unseen, lone) = int(counts.sum()), counted(counts)
     value = seen + unseen
     shifted = surprisals + (counts == 1) * (unseen / lone if lone else 0.0)
     variance = counts @ (shifted - value) ** 2 / size**2 + np.count_nonzero(counts) / 2 / size**2
@@ -86,7 +86,7 @@ def _differential(table: Table, z: float, seed: int) -> Estimate:
     columns = table.columns.astype(float)
     columns = _dithered(columns[:, ties.originals(columns)], random)
     count, points = columns.shape
-    require_points("x", points, count)
+    require_points(points, count)
     if count > 1:
         columns = columns[:, random.permutation(points)]
     surprisals = np.sum([_surprisals(column) for column in columns], axis=0)
@@ -101,14 +101,14 @@ def _differential(table: Table, z: float, seed: int) -> Estimate:
     value = float(surprisals.mean()) - extra
     reach = z * math.sqrt(surprisals.var() / points + variance) + count / points
     kind: Literal["interval", "uncalibrated"] = "interval" if trusted else "uncalibrated"
-    return Estimate(value, value - reach - blur, value + reach, method, kind)
+    return Estimate(value, float(value - reach - blur), value + reach, method, kind)
 
 
-def require_points(name: str, points: int, columns: int) -> None:
+def require_points(points: int, columns: int = 1) -> None:
     if points < (needed := 20 + 2 * (columns - 1)):
         raise ValueError(
-            f"{name} has {points} distinct observations, one a row, and {columns} continuous "
-            f"columns need at least {needed}"
+            f"x has {points} distinct observations, one a row, and continuous samples like it "
+            f"need at least {needed}"
         )
 
 

@@ -105,7 +105,7 @@ def _of_classes(
 ) -> Estimate:
     """By the chain rule, each fork adds the Jensen-Shannon divergence between its two sides."""
     size = len(classes)
-    require_points("x", size, 1)
+    require_points(size)
     forks = list(_splits(classes, np.arange(size)))
     large = sum(min(map(len, sides)) >= FEWEST_POINTS for sides in forks)
     each = 1 - (1 - confidence) / max(large, 1)
@@ -142,7 +142,7 @@ def _by_critic(
 ) -> Estimate:
     """Half of the rows stay paired, and the other half are mismatched."""
     half = first.shape[1] // 2
-    require_points("x", 2 * half, 1)
+    require_points(2 * half)
     paired = np.concatenate([first[:, :half], second[:, :half]])
     mismatched = np.concatenate([first[:, half:], np.roll(second[:, half:], 1, axis=1)])
     return estimate_from_samples(
@@ -152,7 +152,7 @@ def _by_critic(
 
 def _by_neighbours(first: Floats, second: Floats, z: float, seed: int) -> Estimate:
     columns, points = len(first) + len(second), first.shape[1]
-    require_points("x", points, columns)
+    require_points(points, columns)
     scores = normal_scores(np.concatenate([first, second]), np.random.default_rng([seed, 1]))
     joint, apart = copula(scores), None
     if columns > 2:  # what the columns of one side share must not count

@@ -26,11 +26,12 @@ class Odds:
     ) -> None:
         self.labels, self.weights, self.size = labels, weights, float(weights.sum())
         self.share = float(weights @ labels) / self.size
+        self.offset = math.log(self.share / (1 - self.share))  # a logit less this is a log ratio
         self.design = np.empty((1 + len(features), len(labels)), np.float32)
         self.design[0], self.design[1:] = 1, features
         self._given, self._fitted = np.empty((2, 3, len(labels)), np.float32)
         self._given[0], self._given[1] = labels, weights
-        self._given[2] = math.log(self.share / (1 - self.share)) if offsets is None else offsets
+        self._given[2] = self.offset if offsets is None else offsets
         # A residual is weight × (label - chance), and information weight × chance × (1 - chance).
         self.logits, self.residuals, self.information = self._fitted
         self._ends, self._attenuation = [1], 1.0

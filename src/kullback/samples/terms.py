@@ -13,7 +13,7 @@ from kullback import arrays
 from kullback.arrays.dispatch import per_nat
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise.entry import unit_pair
-from kullback.measures import Estimate, Measure
+from kullback.measures import Estimate, Measure, Pair
 from kullback.measures.definition import checked_number
 
 Floats = NDArray[Any]
@@ -31,6 +31,18 @@ _P, _Q = np.exp(np.minimum(LOG_RATIOS, 0)), np.exp(np.minimum(-LOG_RATIOS, 0))
 def deviations(confidence: float) -> float:
     """How many standard errors an interval reaches each way."""
     return float(special.ndtri((1 + checked_number("confidence", confidence, 0.5, 1 - 1e-9)) / 2))
+
+
+def check_divergence(measure: Measure) -> None:
+    if measure.reads != "pair":
+        raise ValueError(f"{measure.name} is not a divergence between two distributions")
+
+
+def terms_of(measure: Measure, p: Floats, q: Floats) -> Floats:
+    """The terms for positive p and q, which need not sum to 1."""
+    with np.errstate(all="ignore"):
+        pair = Pair(p, q, p - q, np.log(p / q))
+        return measure.term(ArrayNamespace([p]), pair, *measure.parameters)
 
 
 def unit_terms(measure: Measure, log_ratios: Floats) -> Floats:

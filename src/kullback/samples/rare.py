@@ -1,0 +1,78 @@
+"""What rare classes add to a divergence, when each alone says little of its ratio.
+
+Given a class's total count, the part that fell in the first sample is binomial, with odds set by
+the class's true ratio p/q. The law of the log ratios is learnt from the classes of like frequency
+(empirical Bayes), and each class gives its expected term.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from kullback.measures import Measure
+from kullback.samples.terms import Floats, unit_terms
+
+_LOG_RATIOS = 0.8 * np.sinh(np.linspace(-2.86, 2.86, 45))  # to ±7, and closest near 0
+_UNIT_PAIRS = np.exp(np.minimum([_LOG_RATIOS, -_LOG_RATIOS], 0))
+
+
+def _candidate_laws() -> tuple[Floats, Floats]:
+    """Laws for the log ratios, one a row, and the log of each one's prior weight."""
+    spreads = [0.01, 0.1, 0.2, 0.35, 0.5, 0.7, 0.9, 1.15, 1.4, 1.7, 2.1, 2.6, 3.3, 4.5]
+    centre, spread = (grid.reshape(-1, 1) for grid in np.meshgrid(_LOG_RATIOS[3:-3], spreads))
+    normal = np.exp(-0.5 * ((_LOG_RATIOS - centre) / spread) ** 2) * np.gradient(_LOG_RATIOS)
+    normal /= normal.sum(axis=1, keepdims=True)
+    # Or most classes keep their ratio, while a share of them is missing from one side or both.
+    steady = normal[((spread == spreads[1]) & (np.abs(centre) < 0.5)).ravel()][::2]
+    ends = np.zeros((3, 1, 1, len(_LOG_RATIOS)))
+    ends[:, 0, 0, 0], ends[:, 0, 0, -1] = (1, 0.5, 0), (0, 0.5, 1)
+    share = np.array([1, 3, 6, 10, 15, 22, 30, 40, 50, 60, 70, 80, 88, 95])[:, None, None] / 100
+    split = ((1 - share) * steady + share * ends).reshape(-1, len(_LOG_RATIOS))
+    log_prior = -(0.5 * np.log(spread) + np.abs(centre)).ravel()
+    laws = (np.vstack([normal, split]) + 1e-12).astype(np.float32)
+    return laws, np.append(log_prior, np.full(len(split), -2.0))
+
+
+_LAWS, _LOG_PRIOR = _candidate_laws()
+_LAWS_BY_COLUMN = np.ascontiguousarray(_LAWS.T)
+
+
+@lru_cache(maxsize=64)
+def _tabulated(measure: Measure) -> Floats:
+    return unit_terms(measure, _LOG_RATIOS)
+
+
+def rare_totals(
+    counts: Floats, classes: Floats, ends: list[int], sizes: Floats, measure: Measure, tail: float
+) -> list[Floats]:
+    """The low, middle and high sums of terms for each group, `ends[i]:ends[i + 1]`.
+
+    So many `classes` show each column of `counts`, which has a row for each sample.
+    """
+    expected = _UNIT_PAIRS * sizes
+    pooled = expected[0] + expected[1]
+    logs = counts.T @ np.log(expected / pooled)
+    logs -= logs.max(axis=1, keepdims=True)
+    likelihood = np.exp(np.maximum(logs, -45), dtype=np.float32)  # no subnormals, which are slow
+    evidence = likelihood @ _LAWS_BY_COLUMN
+    log_evidence = np.log(evidence)
+    weighted = likelihood * (_tabulated(measure) / pooled)
+    observations = classes * (counts[0] + counts[1])
+
+    groups = []
+    for group in map(slice, ends, ends[1:]):
+        if group.start == group.stop:
+            continue
+        log_weights = classes[group].astype(np.float32) @ log_evidence[group] + _LOG_PRIOR
+        log_weights -= log_weights.max()
+        likely = (log_weights > np.log(tail) - 9).nonzero()[0]
+        means = (
+            weighted[group] @ _LAWS.take(likely, axis=0).T / evidence[group].take(likely, axis=1)
+        )
+        totals = observations[group] @ means
+        order = totals.argsort()
+        weights = np.exp(log_weights[likely[order]])
+        levels = weights.cumsum()
+        wanted = [levels[-1] * level for level in (tail, 0.5, 1 - tail)]
+        groups.append(np.interp(wanted, levels - weights / 2, totals[order]))
+    return groups
