@@ -1,19 +1,20 @@
 """The accuracy, time and memory of `compare_models`: python -m benchmarks.models [PART...]
 
-The parts are accuracy, speed, memory and llama. Set OMP_NUM_THREADS to choose the threads.
+The parts are accuracy, speed, overhead, memory and llama. OMP_NUM_THREADS sets the threads.
 """
 
 import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.models_llama import beside_llama_cpp, built_in_texts, seconds
 from benchmarks.timing import print_table
-from kullback.models import compare_models
+from kullback.models import compare_models, heads, loading
 
 REFERENCE = "HuggingFaceTB/SmolLM2-135M"
 CANDIDATE = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -79,6 +80,27 @@ def speed():
     print_table(f"Time for {tokens:,} tokens", header, rounds())
 
 
+def overhead():
+    """One call's time beside its own time in bodies, heads and loading; noise hits both alike."""
+    compare_models(REFERENCE, CANDIDATE, max_tokens=16)  # compiles the kernels
+    spent = []
+
+    def timing(owner, name):
+        function = getattr(owner, name)
+
+        def timed(*arguments):
+            taken, result = seconds(function, *arguments)
+            spent.append(taken)
+            return result
+
+        return patch.object(owner, name, timed)
+
+    with timing(heads, "_head_input"), timing(heads.Head, "__call__"), timing(loading, "_read"):
+        whole = seconds(compare_models, REFERENCE, CANDIDATE)[0]
+    row = (sum(spent), whole, f"{whole / sum(spent):.3f}")
+    print_table("Time within one call", ["Bodies, heads and loading, s", "All, s", "Ratio"], [row])
+
+
 def _necessary():
     sequences = tokenised(REFERENCE, TEXTS)
     for model in map(load, (REFERENCE, CANDIDATE)):
@@ -119,7 +141,7 @@ def llama():
     beside_llama_cpp(REFERENCE)
 
 
-PARTS = {part.__name__: part for part in (accuracy, speed, memory, llama)}
+PARTS = {part.__name__: part for part in (accuracy, speed, overhead, memory, llama)}
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ from kullback.models.corpus import Integers, Mask
 from kullback.models.documents import Document, Message
 from kullback.models.sources import Source
 
-_MOST_CHARACTERS = 20_000_000  # a tokenizer holds about 100 bytes for each
+_MOST_CHARACTERS = 20_000_000  # tokenising takes many times the memory of the text
 
 
 def opening(tokenizer: Any) -> list[int]:
