@@ -70,7 +70,7 @@ def test_files_are_not_read_into_memory(command):
         (["both.safetensors"], "both.safetensors:NAME; it has"),
         (["both.safetensors:t"], "cannot be negative"),
         (["q.npy", "--measure", "nope"], "unknown measure"),
-        (["q.npy", "--output", "q.npy", "--overwrite"], "is an input"),
+        (["q.npy", "--output", "q.npy", "--overwrite"], "is named twice"),
         (["q.npy", "--output", "short.npy"], "exists"),
     ],
 )

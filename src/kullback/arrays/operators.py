@@ -69,7 +69,7 @@ def _values(inputs: list[Tensor], key: str, kind: str, tolerances: list[float]) 
 def _gradient(
     inputs: list[Tensor], side: int, factors: Tensor, key: str, kind: str, tolerances: list[float]
 ) -> Tensor:
-    gradient = _empty_gradient(inputs, side)
+    gradient = tensors.empty(inputs[side].shape, inputs[side].dtype, inputs[side].device)
     targets = [None] * side + [gradient.view(-1, gradient.shape[-1])]
     tensors.evaluate(_job(key, kind, tolerances), inputs, factors, targets)
     return gradient
@@ -80,6 +80,7 @@ def _empty_values(inputs: list[Tensor], *_: Any) -> Tensor:
     return inputs[0].new_empty(inputs[0].shape[:-1], dtype=tensors.value_dtype(inputs))
 
 
+@_gradient.register_fake
 def _empty_gradient(inputs: list[Tensor], side: int, *_: Any) -> Tensor:
     return inputs[side].new_empty(inputs[side].shape)
 
@@ -104,5 +105,4 @@ def _backward(ctx: Any, factors: Tensor) -> tuple[Any, ...]:
     return [gradients.get(side) for side in range(len(inputs))], None, None, None
 
 
-_gradient.register_fake(_empty_gradient)
 _values.register_autograd(_backward, setup_context=_keep_inputs)

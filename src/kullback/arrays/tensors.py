@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,14 @@ from kullback.engines.rowwise import Job
 
 def value_dtype(inputs: Sequence[Tensor]) -> torch.dtype:
     return widest_float(inputs[0]) if 64 in [precision(x) for x in inputs] else torch.float32
+
+
+def empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """NumPy asks for huge pages, which are several times quicker to touch than PyTorch's."""
+    if device.type != "cpu" or prod(shape) < 1 << 22:
+        return torch.empty(shape, dtype=dtype, device=device)
+    memory = torch.from_numpy(np.empty(prod(shape) * dtype.itemsize, np.uint8)).untyped_storage()
+    return torch.empty(0, dtype=dtype, device=device).set_(memory, 0, shape)
 
 
 def uses_triton(x: Tensor, kind: str) -> bool:

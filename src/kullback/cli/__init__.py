@@ -5,12 +5,11 @@ import sys
 import typer
 
 from kullback.cli.arrays import arrays
+from kullback.cli.common import BAD_INPUT
 from kullback.cli.models import models
 from kullback.cli.tables import tables
 from kullback.extras import MissingExtraError
 from kullback.reports.text import visible
-
-BAD_INPUT = 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (models, tables, arrays):

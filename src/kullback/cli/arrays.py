@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from kullback.cli.common import check_outputs
 from kullback.reports import files
 from kullback.reports.text import to_json
 
@@ -32,10 +33,7 @@ def arrays(
     from kullback.reports.arrays import summarise, to_text
 
     definition, inputs = resolve(measure), [open_array(p), open_array(q)]
-    if output:
-        if output.exists() and any(output.samefile(str(x.filename)) for x in inputs):
-            raise ValueError(f"{output} is an input; give --output a file of its own")
-        files.check_writable(output, overwrite=overwrite)
+    check_outputs([output], [Path(str(x.filename)) for x in inputs], overwrite)
     options: dict[str, Any] = {"kind": kind, "axis": axis, "base": 2 if bits else None}
     values = np.asarray(divergence(inputs[0], inputs[1], definition, **options))
     unit = {0: None, 0.5: "√", 1: ""}[definition.nats]

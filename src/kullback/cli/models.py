@@ -6,10 +6,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kullback.cli.common import GATE_FAILED, check_outputs, option, tell
 from kullback.extras import require
 from kullback.reports import files
 from kullback.reports.text import counted, number, size, to_json, visible
@@ -17,16 +18,11 @@ from kullback.reports.text import counted, number, size, to_json, visible
 if TYPE_CHECKING:
     from kullback.models import ModelComparison
 
-GATE_FAILED = 1
 _TEXT, _RUNNING, _OUTPUT = "What to score", "How to run the models", "Output"
 _SETTINGS = (
     *("protocol", "window", "max_tokens", "samples", "seed", "tokenizer"),
     *("dtype", "device", "batch_size", "trust_remote_code", "save_reference"),
 )
-
-
-def _option(panel: str, help: str, *names: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
 
 
 def models(
@@ -44,56 +40,56 @@ def models(
     ] = None,
     text: Annotated[
         list[Path] | None,
-        _option(_TEXT, "Plain text or JSON Lines; repeatable. Default: built in.", metavar="FILE"),
+        option(_TEXT, "Plain text or JSON Lines; repeatable. Default: built in.", metavar="FILE"),
     ] = None,
     protocol: Annotated[
-        str | None, _option(_TEXT, "all (the default) or llama.cpp.", metavar="NAME")
+        str | None, option(_TEXT, "all (the default) or llama.cpp.", metavar="NAME")
     ] = None,
     window: Annotated[
-        int | None, _option(_TEXT, "Most tokens in a sequence. Default: 512, or 4096 for chats.")
+        int | None, option(_TEXT, "Most tokens in a sequence. Default: 512, or 4096 for chats.")
     ] = None,
-    max_tokens: Annotated[int | None, _option(_TEXT, "Stop after this many scored tokens.")] = None,
+    max_tokens: Annotated[int | None, option(_TEXT, "Stop after this many scored tokens.")] = None,
     samples: Annotated[
-        int | None, _option(_TEXT, "Draw this many sequences from the reference, after any --text.")
+        int | None, option(_TEXT, "Draw this many sequences from the reference, after any --text.")
     ] = None,
-    seed: Annotated[int, _option(_TEXT, "The seed of --samples.")] = 0,
+    seed: Annotated[int, option(_TEXT, "The seed of --samples.")] = 0,
     tokenizer: Annotated[
-        str | None, _option(_TEXT, "Use this model's tokenizer.", metavar="MODEL")
+        str | None, option(_TEXT, "Use this model's tokenizer.", metavar="MODEL")
     ] = None,
     dtype: Annotated[
-        str, _option(_RUNNING, "A float type, or auto for each checkpoint's own.", metavar="NAME")
+        str, option(_RUNNING, "A float type, or auto for each checkpoint's own.", metavar="NAME")
     ] = "float32",
     device: Annotated[
         str | None,
-        _option(_RUNNING, "cpu, cuda:1, or auto to spread. Default: a GPU if any.", metavar="NAME"),
+        option(_RUNNING, "cpu, cuda:1, or auto to spread. Default: a GPU if any.", metavar="NAME"),
     ] = None,
-    batch_size: Annotated[int | None, _option(_RUNNING, "Sequences in a batch.")] = None,
+    batch_size: Annotated[int | None, option(_RUNNING, "Sequences in a batch.")] = None,
     trust_remote_code: Annotated[
-        bool, _option(_RUNNING, "Run code that comes with a model.", "--trust-remote-code")
+        bool, option(_RUNNING, "Run code that comes with a model.", "--trust-remote-code")
     ] = False,
     save_reference: Annotated[
-        Path | None, _option(_RUNNING, "Keep the reference's run for later.", metavar="FILE")
+        Path | None, option(_RUNNING, "Keep the reference's run for later.", metavar="FILE")
     ] = None,
     measure: Annotated[
         list[str] | None,
-        _option(_OUTPUT, "Also report this, such as js or reverse_kl; repeatable.", metavar="NAME"),
+        option(_OUTPUT, "Also report this, such as js or reverse_kl; repeatable.", metavar="NAME"),
     ] = None,
     details: Annotated[
         bool,
-        _option(_OUTPUT, "Add the worst tokens, and KL by document and position.", "--details"),
+        option(_OUTPUT, "Add the worst tokens, and KL by document and position.", "--details"),
     ] = False,
-    as_json: Annotated[bool, _option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
+    as_json: Annotated[bool, option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
     markdown: Annotated[
-        Path | None, _option(_OUTPUT, "Write a section for a model card.", metavar="FILE")
+        Path | None, option(_OUTPUT, "Write a section for a model card.", metavar="FILE")
     ] = None,
     html: Annotated[
-        Path | None, _option(_OUTPUT, "Write a page with plots and the text.", metavar="FILE")
+        Path | None, option(_OUTPUT, "Write a page with plots and the text.", metavar="FILE")
     ] = None,
     overwrite: Annotated[
-        bool, _option(_OUTPUT, "Let --markdown and --html replace a file.", "--overwrite")
+        bool, option(_OUTPUT, "Let --markdown and --html replace a file.", "--overwrite")
     ] = False,
     max_kl: Annotated[
-        float | None, _option(_OUTPUT, "Exit with status 1 if a candidate's mean KL is above this.")
+        float | None, option(_OUTPUT, "Exit with status 1 if a candidate's mean KL is above this.")
     ] = None,
 ) -> None:
     """Measure how much quantising or fine-tuning changed a language model."""
@@ -101,7 +97,7 @@ def models(
         raise ValueError("name at least one candidate, or only save the reference")
     if max_kl is not None and not max_kl >= 0:
         raise ValueError(f"--max-kl must be 0 or more, not {max_kl}")
-    _check_outputs([markdown, html], [save_reference, Path(reference), *(text or [])], overwrite)
+    check_outputs([markdown, html], [save_reference, Path(reference), *(text or [])], overwrite)
     _quieten_libraries()
     from kullback.models import compare_models
     from kullback.reports.models import show, to_html, to_markdown
@@ -117,7 +113,7 @@ def models(
         )
     if save_reference:
         tokens = counted(comparison.protocol.tokens, "token")
-        _tell(f"{save_reference} holds {tokens} in {size(save_reference.stat().st_size)}")
+        tell(f"{save_reference} holds {tokens} in {size(save_reference.stat().st_size)}")
     if as_json:
         print(to_json(comparison.to_dict()))
     elif candidates:
@@ -132,25 +128,12 @@ def models(
         _gate(comparison, max_kl)
 
 
-def _check_outputs(reports: list[Path | None], others: list[Path | None], overwrite: bool) -> None:
-    taken = {path.resolve() for path in others if path}
-    for path in filter(None, reports):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is named twice; give each report a file of its own")
-        taken.add(path.resolve())
-        files.check_writable(path, overwrite=overwrite)
-
-
 def _gate(comparison: "ModelComparison", limit: float) -> None:
     failed = [candidate for candidate in comparison.candidates if candidate.kl.mean > limit]
     for candidate in failed:
-        _tell(f"failed: {candidate.name} has mean KL {number(candidate.kl.mean, 6)} > {limit:g}")
+        tell(f"failed: {candidate.name} has mean KL {number(candidate.kl.mean, 6)} > {limit:g}")
     if failed:
         raise typer.Exit(GATE_FAILED)
-
-
-def _tell(message: str) -> None:
-    print(visible(message), file=sys.stderr)
 
 
 def _quieten_libraries() -> None:

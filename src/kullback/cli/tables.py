@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kullback.cli.models import GATE_FAILED, _check_outputs, _option
+from kullback.cli.common import GATE_FAILED, check_outputs, option
 from kullback.extras import require
 from kullback.reports import files
 from kullback.reports.text import to_json
@@ -33,31 +33,31 @@ def tables(
     ] = None,
     current: Annotated[Path | None, typer.Argument(help="The table as it is now.")] = None,
     example: Annotated[
-        bool, _option(_TEST, "Compare the built-in pair of tables.", "--example")
+        bool, option(_TEST, "Compare the built-in pair of tables.", "--example")
     ] = False,
     min_effect: Annotated[
-        float, _option(_TEST, "The least Jensen-Shannon divergence, in nats, that counts as drift.")
+        float, option(_TEST, "The least Jensen-Shannon divergence, in nats, that counts as drift.")
     ] = 0.005,
-    alpha: Annotated[float, _option(_TEST, "The chance of any false alarm in the report.")] = 0.05,
+    alpha: Annotated[float, option(_TEST, "The chance of any false alarm in the report.")] = 0.05,
     by: Annotated[
         str | None,
-        _option(_TEST, "Also test each period or group of this column.", metavar="COLUMN"),
+        option(_TEST, "Also test each period or group of this column.", metavar="COLUMN"),
     ] = None,
     period: Annotated[
         str | None,
-        _option(
+        option(
             _TEST, "hour, day, week, month, quarter or year. Default: by the span.", metavar="NAME"
         ),
     ] = None,
     joint: Annotated[
-        bool, _option(_TEST, "Also test how pairs of columns go together.", "--joint")
+        bool, option(_TEST, "Also test how pairs of columns go together.", "--joint")
     ] = False,
     ignore: Annotated[
-        list[str] | None, _option(_TEST, "Leave this column out; repeatable.", metavar="COLUMN")
+        list[str] | None, option(_TEST, "Leave this column out; repeatable.", metavar="COLUMN")
     ] = None,
     types: Annotated[
         list[str] | None,
-        _option(
+        option(
             _READING,
             "Take a column as a number, category, date, identifier or text; repeatable.",
             "--type",
@@ -65,38 +65,38 @@ def tables(
         ),
     ] = None,
     decimal: Annotated[
-        str | None, _option(_READING, "point or comma, if 1,234 could be either.", metavar="NAME")
+        str | None, option(_READING, "point or comma, if 1,234 could be either.", metavar="NAME")
     ] = None,
     dates: Annotated[
         str | None,
-        _option(
+        option(
             _READING, "day-first or month-first, if 01/02/2024 could be either.", metavar="NAME"
         ),
     ] = None,
-    encoding: Annotated[str, _option(_READING, "Of CSV and TSV files.", metavar="NAME")] = "utf-8",
+    encoding: Annotated[str, option(_READING, "Of CSV and TSV files.", metavar="NAME")] = "utf-8",
     sheet: Annotated[
-        str | None, _option(_READING, "Of xlsx files. Default: the largest.", metavar="NAME")
+        str | None, option(_READING, "Of xlsx files. Default: the largest.", metavar="NAME")
     ] = None,
     measure: Annotated[
         list[str] | None,
-        _option(_OUTPUT, "Also report this, such as psi or kl; repeatable.", metavar="NAME"),
+        option(_OUTPUT, "Also report this, such as psi or kl; repeatable.", metavar="NAME"),
     ] = None,
-    as_json: Annotated[bool, _option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
+    as_json: Annotated[bool, option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
     html: Annotated[
-        Path | None, _option(_OUTPUT, "Write a page with both distributions.", metavar="FILE")
+        Path | None, option(_OUTPUT, "Write a page with both distributions.", metavar="FILE")
     ] = None,
     overwrite: Annotated[
-        bool, _option(_OUTPUT, "Let --html replace a file.", "--overwrite")
+        bool, option(_OUTPUT, "Let --html replace a file.", "--overwrite")
     ] = False,
     fail_on_drift: Annotated[
         bool,
-        _option(_OUTPUT, "Exit with status 1 on drift or a dropped column.", "--fail-on-drift"),
+        option(_OUTPUT, "Exit with status 1 on drift or a dropped column.", "--fail-on-drift"),
     ] = False,
 ) -> None:
     """Find the columns of a table that have drifted, and say why."""
     if (reference, current).count(None) != (2 if example else 0):
         raise ValueError("name two tables, the reference and the current one, or pass --example")
-    _check_outputs([html], [reference, current], overwrite)
+    check_outputs([html], [reference, current], overwrite)
     if html:
         require("tables", "jinja2")
     from kullback.reports.drift import show, to_html

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kullback.arrays import tensors
+
 
 class Head:
     """`inputs` are the hidden states, weight and bias; `gradients` are filled where given.
@@ -25,10 +27,13 @@ class Head:
         self.hidden, self.weight = hidden.reshape(-1, hidden.shape[-1]), weight[: self.size]
         self.bias = None if bias is None else bias[: self.size]
         self.gradients, self.scale, self.cap = gradients, scale, cap
-        self.logits = weight.new_empty(shape)
-        self.slopes = weight.new_empty(shape) if any(x is not None for x in gradients) else None
-        # Sixteen bits would lose each later chunk's part of a sum.
+        # Sixteen bits would put a floor under the loss, and lose later chunks' parts of a sum.
         wide = torch.promote_types(weight.dtype, torch.float32)
+        self.logits = tensors.empty(shape, wide, weight.device)
+        self.widening = {"out_dtype": wide} if weight.is_cuda and weight.dtype != wide else {}
+        self.columns = (self.weight if self.widening else self.weight.to(wide)).T
+        learns = any(x is not None for x in gradients)
+        self.slopes = tensors.empty(shape, weight.dtype, weight.device) if learns else None
         self.sums = [
             x if x is None or x.dtype == wide else torch.empty_like(x, dtype=wide)
             for x in gradients[1:]
@@ -41,7 +46,8 @@ class Head:
         """The logits of these tokens. The caller puts the loss's slopes in them into `slopes`."""
         self.states, self.logits = self.hidden[rows], self.logits[: len(rows)]
         self.slopes = None if self.slopes is None else self.slopes[: len(rows)]
-        logits = torch.mm(self.states, self.weight.T, out=self.logits)
+        states = self.states.to(self.columns.dtype)
+        logits = torch.mm(states, self.columns, out=self.logits, **self.widening)
         if self.bias is not None:
             logits += self.bias
         if self.cap:

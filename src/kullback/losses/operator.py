@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kullback.arrays.operators import measure_of
-from kullback.arrays.tensors import value_dtype
+from kullback.arrays.tensors import empty, value_dtype
 from kullback.losses.forward import Pass, Recipe
 
 # Each model's logits alone, or its hidden states, head and bias.
@@ -43,7 +43,8 @@ def _run(
 ) -> list[Tensor]:
     """The result, each token's own loss, and the gradients of the sum in the tensors wanted."""
     gradients = [
-        x.new_empty(x.shape) if want else None for x, want in zip(given, wanted, strict=True)
+        empty(x.shape, x.dtype, x.device) if want else None
+        for x, want in zip(given, wanted, strict=True)
     ]
     loss = Pass(measure_of(key), Recipe(*recipe), factors, labels)
     with torch.autocast(factors.device.type, enabled=False):

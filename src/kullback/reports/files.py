@@ -12,12 +12,12 @@ def check_writable(path: Path, *, overwrite: bool) -> None:
         raise ValueError(f"{path} exists; choose another name, or pass --overwrite")
 
 
-def write(path: Path, text: str, *, overwrite: bool) -> None:
-    """Write the whole of `text` or nothing."""
+def write(path: Path, content: str | bytes, *, overwrite: bool) -> None:
+    """Write the whole of `content` or nothing."""
     check_writable(path, overwrite=overwrite)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

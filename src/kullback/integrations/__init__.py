@@ -1,0 +1,1 @@
+"""Adapters for the trainers of other libraries."""
