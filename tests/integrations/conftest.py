@@ -1,0 +1,10 @@
+import huggingface_hub.constants
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    """TRL's trainers report to the hub when they are built, and write where they are run."""
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.chdir(tmp_path)
