@@ -88,8 +88,10 @@ class Data(Blocks):
         else:
             expansion = Expansion(potential, self.anchor, sparse=is_sparse(rows))
         super().__init__(expansion, rows, clusters)
-        everyone = np.zeros(len(weights), np.int32)
-        self.information = weights @ self.divergences(self.anchor[None], everyone) / weights.sum()
+        spread = np.concatenate([side.own for side in self.sides])  # from the anchor, as a rule
+        if expansion.sparse or np.isnan(spread).any():
+            spread = self.divergences(self.anchor[None], np.zeros(len(weights), np.int32))
+        self.information = weights @ spread / weights.sum()
 
     def centres_at(self, points: Floats) -> Floats:
         """Centres that start from single points, which a phantom pulls halfway."""

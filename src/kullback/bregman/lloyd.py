@@ -17,7 +17,7 @@ from kullback.engines.cpu import nearest
 
 Labels = NDArray[np.int32]
 
-TILE_ENTRIES = 1 << 17  # of the products, which stay in the cache until they are read
+TILE_ENTRIES = 1 << 16  # of the products, which stay in the cache until they are read
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,13 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
     labels = np.empty(len(block.own), np.int32)
     low = (centres.own - np.abs(centres.own) * (4 * expansion.unit + 1e-13)).astype(dtype)
     error = (centres.size * expansion.rounding).astype(dtype)
-    for span in spans(len(labels), max(TILE_ENTRIES // count, 64)):
+    sizes = block.size.astype(dtype)
+    for span in spans(len(labels), max(TILE_ENTRIES // count, 256)):
         tile = block.rows(span)
         products = expansion.products(centres, tile)
         if (barriers := expansion.barriers(centres, tile)) is not None:
             products[barriers > 0] = -np.inf
-        nearest.least(products, low, error, tile.size.astype(dtype), labels[span])
+        nearest.least(products, low, error, sizes[span], labels[span])
     doubtful = np.flatnonzero((labels < 0) | np.isnan(low).any())
     for span in spans(len(doubtful), TILE_ENTRIES // count):
         labels[doubtful[span]] = expansion.closest(block.rows(doubtful[span]), centres)
@@ -76,13 +77,10 @@ def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = 
     wherever the blocks lie.
     """
     potential, shape = potential_of(generator), np.shape(centres)
-    points, centres = (
-        checked_rows(potential, "block", block),
-        checked_rows(potential, "centres", centres),
-    )
+    points = checked_rows(potential, "block", block)
+    centres = dense(checked_rows(potential, "centres", centres))
     if points.shape[1] != centres.shape[1]:
         raise ValueError(f"block has {points.shape[1]} coordinates, centres {centres.shape[1]}")
-    centres = dense(centres)
     expansion = Expansion.for_screening(potential, points, centres.mean(axis=0, dtype=float))
     first, second = expansion.first(points), expansion.second(centres)
     labels = nearest_centres(expansion, first, second)
