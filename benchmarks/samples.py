@@ -13,7 +13,7 @@ from benchmarks.samples_cases import CASES, SIZES, truths
 from benchmarks.samples_peers import bias_and_error, peer_errors
 from benchmarks.timing import print_table
 
-REPEATS = {200: 200, 2_000: 100, 20_000: 40}
+REPEATS = {200: 200, 2_000: 60, 20_000: 20}
 
 
 class Score(NamedTuple):

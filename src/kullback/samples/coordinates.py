@@ -55,8 +55,10 @@ def tamed(columns: Floats, ranked: Callable[[int], Ranking] | None = None) -> tu
     squares = scores * scores
     heavy = (np.vecdot(squares, squares) > _HEAVY_TAILS * points).nonzero()[0].tolist()
     for column in heavy:
-        halves = (ranked(column) if ranked else ranking(columns[column])).halves
-        scores[column] = standardised(_normal_quantiles(points)[halves][None])[0]
+        own = ranked(column) if ranked else ranking(columns[column])
+        _normal_quantiles(points).take(own.halves, out=scores[column], mode="clip")
+    if heavy:
+        scores[heavy] = standardised(scores[heavy])
     return scores, bool(heavy)
 
 

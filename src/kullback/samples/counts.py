@@ -80,6 +80,7 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     lean = z * z * growth / 2
     reach = math.sqrt(lean * lean + z * z * (noise + growth * total))
     low, high = total - (reach - lean) - below, total + math.hypot(reach + lean, above)
+    low = low if low > 1e-6 * total else 0.0  # no candidate law is exactly p = q
     kind = _kind(frequent, rare, classes, sizes, measure)
     return terms.finished(measure, total, low, high, METHOD, kind)
 
