@@ -109,6 +109,11 @@ def test_information_of_a_class_and_a_number(classes, step):
     check([estimate(random) for random in seeded()], truth, 0.02)
 
 
+def test_whole_numbers_too_sparse_to_count_go_by_their_order():
+    x, noise = np.random.default_rng(0).normal(0, 100, size=(2, 2_000))
+    check([mutual_information(x.astype(int), (x + noise).astype(int))], math.log(2) / 2, 0.04)
+
+
 def test_information_of_many_columns_is_a_lower_bound():
     x, noise = np.random.default_rng(0).normal(size=(2, 6_000, 15))
     result = mutual_information(x, 0.3 * x + 0.91**0.5 * noise)

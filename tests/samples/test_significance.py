@@ -59,6 +59,7 @@ def test_bad_counts_are_named(call, message):
         lambda random: random.normal(size=(30, 2)).repeat(3, axis=0),
         lambda random: random.normal(size=(15, 50)),
         lambda random: random.zipf(1.5, 100),
+        lambda random: random.zipf(1.5, 100).astype(str),
     ],
 )
 def test_equal_laws_are_rejected_at_the_stated_rate(draw):
@@ -82,3 +83,10 @@ def test_differences_are_found(columns, change):
     result = two_sample_test(x, change(y), permutations=199)
     assert result.p_value <= 0.01
     assert two_sample_test(x, change(y), permutations=199) == result
+
+
+def test_whole_numbers_are_tested_by_order_and_by_value():
+    random = np.random.default_rng(0)
+    x, y = random.poisson(1_000, 300), random.poisson(1_012, 300)
+    assert two_sample_test(x, y).p_value <= 0.01
+    assert two_sample_test(x, x[::-1] // 2 * 2).p_value <= 0.01

@@ -56,7 +56,8 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     counts = np.array(both, dtype=float)
     sizes, pooled = counts.sum(axis=1, keepdims=True), counts[0] + counts[1]
     if not terms.is_summable(measure):
-        value = float(arrays.divergence(*counts[:, pooled > 0] + 0.5, measure, kind="counts"))
+        p, q = counts[:, pooled > 0] + 0.5
+        value = float(arrays.divergence(p, q, measure, kind="counts"))
         return Estimate(value, 0.0, math.inf, "smoothed counts", "uncalibrated")
     n, m = sizes.ravel().tolist()
     per_count = (n + m) / min(n, m)
@@ -71,7 +72,8 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     growth = _variance_per_unit(nudged[0], repeats, sizes, values[nearby.shape[1] :])
     above = 0.0
     if len(classes):
-        ends = [0, np.count_nonzero(rare[0] + rare[1] <= _VERY_RARE * per_count), len(classes)]
+        very_rare = int(np.count_nonzero(rare[0] + rare[1] <= _VERY_RARE * per_count))
+        ends = [0, very_rare, len(classes)]
         for low, middle, high in rare_totals(rare, classes, ends, sizes, measure, _tail(z)):
             total, below, above = total + middle, below + middle - low, above + high - middle
     total = max(total, 0.0)

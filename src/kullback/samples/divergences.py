@@ -7,22 +7,20 @@ import numpy as np
 from kullback.measures import Estimate, Measure
 from kullback.samples import ties
 from kullback.samples.counts import from_checked_counts
-from kullback.samples.inputs import table_of
+from kullback.samples.inputs import Table, table_of
 from kullback.samples.pools import Pool, pool_of
 from kullback.samples.terms import check_divergence, deviations
 
 Method = Literal["auto", "counts", "neighbours", "variational"]
 
 FEWEST_POINTS = 10
+FEW_CLASSES = 20  # numbers with more values than this gain from their order
 MANY_COLUMNS = 24  # beyond which neighbours are no nearer than other points
 _MOST_COLUMNS = 64
 
 
-def counts_or_pool(x: Any, y: Any, method: Method, seed: int) -> list[ties.Codes] | Pool:
+def counts_or_pool(table: Table, method: Method, seed: int) -> list[ties.Codes] | Pool:
     """The samples' counts of each class if they are discrete, else their points."""
-    if method not in get_args(Method):
-        raise ValueError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
-    table = table_of(x=x, y=y)
     surely_discrete = method == "counts" or (method == "auto" and table.categorical.all())
     codes, copied = (ties.every_code if surely_discrete else ties.row_codes)(table.columns), None
     if codes is not None:
@@ -49,10 +47,12 @@ def estimate_from_samples(
 ) -> Estimate:
     """See `kullback.estimate`."""
     check_divergence(measure)
+    if method not in get_args(Method):
+        raise ValueError(f"method must be one of {', '.join(get_args(Method))}, not {method!r}")
     if critic is not None and method in ("counts", "neighbours"):
         raise ValueError(f'a critic serves method="variational", not {method!r}')
     z, method = deviations(confidence), "variational" if critic is not None else method
-    data = counts_or_pool(x, y, method, seed)
+    data = counts_or_pool(table_of(x=x, y=y), method, seed)
     if not isinstance(data, Pool):
         return from_checked_counts(data, measure, z)
     if method == "variational" or (method == "auto" and len(data.columns) > MANY_COLUMNS):

@@ -11,6 +11,7 @@ from kullback.samples import terms, ties
 from kullback.samples.copulas import copula, dependence, normal_scores
 from kullback.samples.counts import METHOD as COUNTS
 from kullback.samples.divergences import (
+    FEW_CLASSES,
     FEWEST_POINTS,
     MANY_COLUMNS,
     estimate_from_samples,
@@ -20,8 +21,6 @@ from kullback.samples.inputs import Table, table_of
 from kullback.samples.pools import numeric_columns
 from kullback.samples.terms import NEIGHBOURS, Floats
 from kullback.samples.ties import Codes
-
-_FEW_CLASSES = 20
 
 
 def mutual_information(
@@ -46,14 +45,20 @@ def mutual_information(
         )
     codes = [_classes(table) for table in tables]
     if codes[0] is not None and codes[1] is not None and critic is None:
-        return terms.in_base(_from_counts(codes[0], codes[1], z), KL, base)
+        result = _from_counts(codes[0], codes[1], z)
+        ordered = any(
+            classes.max() >= FEW_CLASSES and not table.categorical.any()
+            for table, classes in zip(tables, (codes[0], codes[1]), strict=True)
+        )
+        if result.kind == "interval" or not ordered:
+            return terms.in_base(result, KL, base)
     sides = [numeric_columns(table) for table in tables]
     if not (len(sides[0]) and len(sides[1])):
         return Estimate(0.0, 0.0, 0.0, COUNTS, "interval")
     kept = ties.originals(np.concatenate(sides))
     kept = np.random.default_rng(seed).permutation(kept)
     for table, classes, other in zip(tables, codes, sides[::-1], strict=True):
-        if classes is not None and (table.categorical.any() or classes.max() < _FEW_CLASSES):
+        if classes is not None and (table.categorical.any() or classes.max() < FEW_CLASSES):
             result = _of_classes(classes[kept], other[:, kept], critic, confidence, seed)
             return terms.in_base(result, KL, base)
     first, second = (side[:, kept] for side in sides)
@@ -69,7 +74,7 @@ def _classes(table: Table) -> Codes | None:
     codes = ties.every_code(table.columns)
     counts = np.bincount(codes)
     numbers = table.columns.dtype.kind == "f"
-    if not ties.is_discrete(table, counts) or (numbers and len(counts) > _FEW_CLASSES):
+    if not ties.is_discrete(table, counts) or (numbers and len(counts) > FEW_CLASSES):
         return None
     return (np.cumsum(counts > 0) - 1)[codes]
 

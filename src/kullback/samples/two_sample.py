@@ -6,8 +6,9 @@ import numpy as np
 
 from kullback.samples.cells import Neighbours
 from kullback.samples.coordinates import leading_components, ranking, standardised, tamed
-from kullback.samples.divergences import MANY_COLUMNS, counts_or_pool
+from kullback.samples.divergences import FEW_CLASSES, FEWEST_POINTS, MANY_COLUMNS, counts_or_pool
 from kullback.samples.features import features
+from kullback.samples.inputs import table_of
 from kullback.samples.pools import Pool
 from kullback.samples.power_divergence import Significance, checked_draws, independence_test
 from kullback.samples.terms import Floats
@@ -18,12 +19,16 @@ _ENTRIES_AT_ONCE = 1 << 22
 def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -> Significance:
     """Whether x and y, with an independent observation in each row, come from the same law.
 
-    Discrete samples get `independence_test` on their counts. For others the statistic is the
-    strongest of several signs, in standard errors: a difference in means, spreads, correlations or
-    shapes, and neighbours that share a sample. Shuffling the rows between x and y gives its law.
+    Categories, and numbers with few values, get `independence_test` on their counts. For others the
+    statistic is the strongest of several signs, in standard errors: a difference in means, spreads,
+    correlations or shapes, and neighbours that share a sample. Shuffling the rows gives its law.
     """
     permutations = checked_draws("permutations", permutations)
-    data = counts_or_pool(x, y, "auto", seed)
+    table = table_of(x=x, y=y)
+    data = counts_or_pool(table, "auto", seed)
+    numbers = not table.categorical.any() and min(table.sizes) >= FEWEST_POINTS
+    if numbers and not isinstance(data, Pool) and np.count_nonzero(data[0] + data[1]) > FEW_CLASSES:
+        data = counts_or_pool(table, "neighbours", seed)
     if not isinstance(data, Pool):
         return independence_test(np.array(data), draws=permutations, seed=seed)
 
