@@ -2,8 +2,8 @@
 
 A network is trained on half of the examples. A normal distribution around its weights is the prior.
 The posterior is then trained on the certificate itself, which the other half pays for.
-Needs PyTorch and scikit-learn. The images are from the UCI Optical Recognition of Handwritten Digits
-data set, by E. Alpaydin and C. Kaynak.
+Needs PyTorch and scikit-learn. The images are from the UCI Optical Recognition of Handwritten
+Digits data set, by E. Alpaydin and C. Kaynak.
 """
 
 import torch

@@ -69,6 +69,11 @@ def test_zeros(measure):
     assert donsker_varadhan(optimal_witness(p, q), p, q).value == pytest.approx([log(2), inf])
 
 
+def test_many_classes_are_compiled():
+    p, q = np.random.default_rng(2).dirichlet(np.ones(300), 2)
+    assert fenchel(optimal_witness(p, q, "js"), p, q, "js").gap == pytest.approx(0, abs=1e-13)
+
+
 def test_conjugates_are_the_known_ones():
     t = np.minimum(PHI, 0.3)
     for measure, conjugate in [

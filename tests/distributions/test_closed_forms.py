@@ -32,7 +32,7 @@ CHANCES = [1e-10, 0.003, 0.3, 0.5, 0.97, 1 - 1e-5]
 CASES = {  # the oracle's family, the pairs, and the object
     "normal": ("normal", pairs([-1e10, 0.3], [1e-10, 1.7, 1e10]), td.Normal),
     "log_normal": ("normal", pairs([-20, 0.3], [1e-5, 1.7]), td.LogNormal),
-    "gamma": ("gamma", pairs(SIZES, [3e-7, 1e10]), td.Gamma),
+    "gamma": ("gamma", pairs(SIZES, [3e-7, 0.1, 1, 9, 1e10]), td.Gamma),
     "beta": ("dirichlet", pairs(SIZES, SIZES[::2]), td.Beta),
     "dirichlet": (
         "dirichlet",
@@ -50,6 +50,7 @@ CASES = {  # the oracle's family, the pairs, and the object
 def test_families_keep_ten_digits_compiled_and_differentiable(name, order):
     family, (p, q), make = CASES[name]
     truth = [exact.renyi(family, a, b, order) for a, b in zip(p.T, q.T, strict=True)]
+    # Rényi's is compiled only for many pairs, as the larger of these sets have.
     for tracked in (False, True):
         given = tensor(np.array([p, q])).requires_grad_(tracked)
         values = kb.divergence(make(*given[0]), make(*given[1]), kb.Renyi(order))
@@ -173,10 +174,21 @@ def test_entropies_at_large_parameters(a):
 
 @pytest.mark.parametrize(
     "dist",
-    [stats.norm(1, 2), stats.lognorm(0.5, 1, 2), stats.laplace(1, 2), stats.cauchy(1, 2), stats.uniform(1, 2),
-     stats.beta(2, 3, 1, 5), stats.chi2(3), stats.bernoulli(0.2), stats.geom(0.2), stats.binom(9, 0.2), stats.poisson(3)],
+    [
+        stats.norm(1, 2),
+        stats.lognorm(0.5, 1, 2),
+        stats.laplace(1, 2),
+        stats.cauchy(1, 2),
+        stats.uniform(1, 2),
+        stats.beta(2, 3, 1, 5),
+        stats.chi2(3),
+        stats.bernoulli(0.2),
+        stats.geom(0.2),
+        stats.binom(9, 0.2),
+        stats.poisson(3),
+    ],
     ids=lambda dist: dist.dist.name,
-)  # fmt: skip
+)
 def test_entropies_agree_with_scipy(dist):
     assert kb.entropy(dist) == pytest.approx(dist.entropy(), rel=1e-10)
     density = getattr(dist, "pmf", None) or dist.pdf
@@ -191,10 +203,19 @@ def test_cross_entropy_in_bits():
 @pytest.mark.parametrize("measure", ["kl", "squared_hellinger"])
 @pytest.mark.parametrize(
     "make",
-    [td.Normal, td.Gamma, td.Beta, td.Laplace, td.Cauchy, lambda a, b: td.Poisson(a * b),
-     lambda a, b: td.Geometric(a / (a + b)), lambda a, b: td.Binomial(5, logits=a - b),
-     lambda a, b: td.Dirichlet(torch.stack([a, b, a * b])), lambda a, b: td.Categorical(logits=torch.stack([a, b]))],
-)  # fmt: skip
+    [
+        td.Normal,
+        td.Gamma,
+        td.Beta,
+        td.Laplace,
+        td.Cauchy,
+        lambda a, b: td.Poisson(a * b),
+        lambda a, b: td.Geometric(a / (a + b)),
+        lambda a, b: td.Binomial(5, logits=a - b),
+        lambda a, b: td.Dirichlet(torch.stack([a, b, a * b])),
+        lambda a, b: td.Categorical(logits=torch.stack([a, b])),
+    ],
+)
 def test_gradients(make, measure):
     given = tensor([0.7, 2.0, 1.5, 1.9]).requires_grad_()
     assert torch.autograd.gradcheck(

@@ -10,6 +10,7 @@ from scipy import special, stats
 import kullback as kb
 from kullback import measures
 from kullback.distributions import ConvergenceError, Mixture
+from kullback.distributions.line.tails import WITHOUT_UNDERFLOW
 
 
 def close(value):
@@ -130,6 +131,14 @@ def test_every_named_measure_against_mpmath():
             "kl",
             inf,
         ),
+        (stats.poisson_binom([0.5, 0.5]), stats.randint(0, 3), "total_variation", 1 / 6),
+        (
+            stats.vonmises(2, 3),
+            stats.vonmises(2),
+            "kl",
+            2 * special.i1(2) / special.i0(2) * (1 - np.cos(3)),
+        ),
+        (stats.genextreme(-0.1), stats.invweibull(10, -10, 10), "js", 0),
         (stats.dgamma(0.3), stats.dgamma(2), "kl", kb.kl(stats.gamma(0.3), stats.gamma(2))),
         (stats.exp(stats.Normal()), stats.lognorm(1, scale=np.e), "kl", 0.5),
         (stats.truncate(stats.Normal(), 0), stats.norm(), "kl", log(2)),
@@ -174,6 +183,15 @@ def test_a_users_f_divergence():
     assert kb.divergence(stats.norm(), stats.norm(1, 2), plain) == close(0.44314718055994531)
     with pytest.raises(ValueError, match="at_zero"):
         kb.divergence(stats.uniform(), stats.norm(), plain)
+
+
+@pytest.mark.parametrize("name", WITHOUT_UNDERFLOW)
+def test_the_log_densities_that_replace_scipys(name):
+    generator = getattr(stats, name)
+    shapes = [1.7 if name == "zipf" else 0.7] * generator.numargs
+    x = generator.rvs(*shapes, size=5, random_state=0).astype(float)
+    truth = (getattr(generator, "logpmf", None) or generator.logpdf)(x, *shapes)
+    assert WITHOUT_UNDERFLOW[name](x, *shapes) == pytest.approx(truth)
 
 
 def test_entropies():

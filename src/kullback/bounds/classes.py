@@ -14,7 +14,7 @@ from kullback.engines.portable.namespace import ArrayNamespace
 
 
 class Classes:
-    """`logs` holds each distribution's log-probabilities, and `values` the function's, in float64."""
+    """`logs` holds each distribution's log-probabilities, and `values` the function's."""
 
     def __init__(self, dists: dict[str, Any], kind: Kind | None, **function: Any) -> None:
         given, self.labels = {**dists, **function}, None

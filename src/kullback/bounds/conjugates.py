@@ -51,7 +51,7 @@ class _Slope(NamedTuple):
 def _slope(measure: Measure, log_ratio: Array) -> Array:
     if measure == KL:
         return log_ratio
-    evaluate = formulas.on_arrays if isinstance(measure, FDivergence) else formulas.evaluate
+    evaluate = formulas.on_arrays if isinstance(measure, FDivergence) else formulas.evaluate_seldom
     return evaluate(_Slope(measure), log_ratio)
 
 

@@ -48,9 +48,10 @@ class ExponentialWeights:
 def exponential_weights(
     losses: Any, prior: Any = None, *, rate: float | None = None
 ) -> ExponentialWeights:
-    """Weigh each expert by prior · exp(-rate · its losses so far), for `(rounds, experts)` in [0, 1].
+    """Weigh each expert by prior · exp(-rate · its losses so far), in each round.
 
-    The default rate, √(8 log(experts) / rounds), gives the least bound against a single expert.
+    `losses` is `(rounds, experts)`, in [0, 1]. The default rate, √(8 log(experts) / rounds), gives
+    the least bound against a single expert.
     """
     losses = UNIT.checked("losses", losses)
     if losses.ndim != 2 or 0 in losses.shape:

@@ -24,7 +24,7 @@ from kullback.measures import KL, Measure
 
 
 class Bound:
-    """A lower bound's `value`, and its `gap` to the divergence, which is computed when asked for."""
+    """A lower bound's `value`, and its `gap` to the divergence, computed when asked for."""
 
     def __init__(self, value: Array, gap: Callable[[], Array]) -> None:
         self.value, self._gap = value, gap
@@ -159,7 +159,7 @@ def fenchel(
 ) -> Bound:
     """E_p[T] - E_q[f*(T)] ≤ D_f(p‖q), for any f-divergence and any `witness` T.
 
-    A named measure's f has slope 0 at 1, so KL's f* is exp(t) - 1. An `FDivergence` keeps its own f.
+    A named measure's f has slope 0 at 1, so KL's f* is exp(t) - 1. An `FDivergence` has its own.
     """
     measure = conjugates.f_divergence(measure)
     if _are_objects(witness, kind, p=p, q=q):

@@ -62,7 +62,7 @@ class MultivariateNormal:
         mean, spread = FINITE.checked("mean", mean), read(name, value)
         if mean.shape[-1:] != spread[0].shape[-2:-1]:
             raise ValueError(
-                f"mean has shape {tuple(mean.shape)}, but {name} is for {spread[0].shape[-2]} dimensions"
+                f"mean has shape {tuple(mean.shape)}, but {name} has size {spread[0].shape[-2]}"
             )
         batches = {"mean": mean.shape[:-1], name: spread[0].shape[:-2]}
         if isinstance(spread, LowRank):
@@ -96,7 +96,7 @@ class MultivariateNormal:
 
 
 class Mixture:
-    """A mixture of single distributions of any library and dimension, equally weighted by default."""
+    """A mixture of single distributions of any library and dimension, by default in equal parts."""
 
     batch_shape = ()
 

@@ -53,6 +53,8 @@ def checked_count(name: str, count: Any, least: int) -> int:
 
 def common_shape(**shapes: Any) -> tuple[int, ...]:
     """The shape that these broadcast to, or an error that names them."""
+    if len(distinct := set(map(tuple, shapes.values()))) == 1:
+        return distinct.pop()
     try:
         return np.broadcast_shapes(*(tuple(shape) for shape in shapes.values()))
     except ValueError:

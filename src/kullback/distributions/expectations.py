@@ -65,7 +65,7 @@ class Averages:
         value, zeros = widened(value, np.zeros(len(x)))
         if value.ndim and tuple(value.shape) not in ((len(x),), (len(x), 1)):
             raise ValueError(
-                f"the function gave shape {tuple(value.shape)} for {len(x)} draws, not one number each"
+                f"the function gave shape {tuple(value.shape)} for {len(x)} draws, not a number each"
             )
         value = value.reshape(-1) + zeros
         return value.cpu() if frameworks.is_torch(value) and self.points is None else value

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -54,8 +53,9 @@ def like_inputs(result: Array, *values: Any) -> Array:
         with np.errstate(over="ignore", under="ignore"):
             return np.asarray(result, np.float32 if 0 < max(bits, default=0) < 64 else float)[()]
     torch = sys.modules["torch"]
-    dtypes = [x.dtype for x in values if frameworks.is_torch(x)]
-    return widened(result, like)[0].to(reduce(torch.promote_types, dtypes, torch.float32))
+    is_wide = any(frameworks.is_torch(x) and x.dtype == torch.float64 for x in values)
+    result = result if frameworks.is_torch(result) else torch.as_tensor(np.asarray(result))
+    return result.to(like.device, torch.float64 if is_wide else torch.float32)
 
 
 def on_arrays(formula: Formula, *values: Any) -> Array:
@@ -65,28 +65,30 @@ def on_arrays(formula: Formula, *values: Any) -> Array:
         return formula(ArrayNamespace(arrays), *arrays)
 
 
-def evaluate(formula: Formula, *values: Any) -> Array:
-    """`formula(xp, *entries)` for each entry of values that broadcast, compiled where it can be."""
-    if not is_plain(*values):
+def evaluate(formula: Formula, *values: Any, for_training: bool = False) -> Array:
+    """`formula(xp, *entries)` for each entry of values that broadcast, compiled where it can be.
+
+    `for_training` compiles the gradient too, which takes a moment once and repays it if used often.
+    """
+    tensors = [x for x in values if frameworks.is_torch(x)]
+    if not all(map(frameworks.is_in_memory, tensors)):
         return on_arrays(formula, *values)
+    if tracked := [x for x in tensors if frameworks.carries_gradient(x)]:
+        if not (for_training and all(x.requires_grad for x in tracked)):
+            return on_arrays(formula, *values)
+        from kullback.distributions.gradients import Compiled
+
+        return Compiled.apply(formula, *values)
     from kullback.engines.cpu.elementwise import elementwise  # Numba takes a while to import
 
     (result,), _ = elementwise(formula, [numbers(x) for x in values])
-    return result if _first_tensor(values) is None else sys.modules["torch"].from_numpy(result)
+    return sys.modules["torch"].from_numpy(result) if tensors else result
 
 
-def evaluate_for_training(formula: Formula, *values: Any) -> Array:
-    """`evaluate`, with the gradient compiled too, which repays its compiling if called often."""
-    tensors = [x for x in values if frameworks.is_torch(x)]
-    if (
-        is_plain(*values)
-        or not can_look(*values)
-        or any(frameworks.carries_gradient(x) and not x.requires_grad for x in tensors)
-    ):
-        return evaluate(formula, *values)
-    from kullback.distributions.gradients import Compiled
-
-    return Compiled.apply(formula, *values)
+def evaluate_seldom(formula: Formula, *values: Any) -> Array:
+    """`evaluate` for a long formula, which is not worth compiling for a few entries."""
+    few = all(np.prod(np.shape(x)) < 256 for x in values)
+    return on_arrays(formula, *values) if few else evaluate(formula, *values)
 
 
 def log_sum_exp(x: Array) -> Array:

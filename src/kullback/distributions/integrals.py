@@ -1,4 +1,4 @@
-"""Measures and expectations of single one-dimensional distributions, by integration or summation."""
+"""Measures and expectations of one-dimensional distributions, by integration or summation."""
 
 from functools import cached_property
 from math import inf, nan
@@ -23,7 +23,7 @@ _NOISE = 1e-14  # what the rounding of two log-densities can leave in a total of
 
 
 class Line:
-    """One member from each of some batches. As `Logs`, it reduces over the first against the last."""
+    """One member from each of some batches. As `Logs`, it sets the first against the last."""
 
     def __init__(self, dists: list[Any], index: Index = (), tracked: bool = False) -> None:
         self.dists, self.index = dists, index
@@ -110,5 +110,5 @@ def entropy(p: Any, order: float, index: Index) -> Array:
         return log_p, -xp.guard(log_p > -inf, log_p, 0.0)
 
     with np.errstate(all="ignore"):
-        # The terms of a Rényi entropy hold for probabilities only, but its rescue for densities too.
+        # The terms of a Rényi entropy hold for probabilities only, its rescue for densities too.
         return line.total(term) if order == 1 else terms.finished(measure, nan, line)

@@ -164,7 +164,7 @@ def cross_entropy(p: Any, q: Any) -> Array:
 
 
 def chernoff_information(p: Any, q: Any) -> Array:
-    """The largest -log ∫ pᵃ q¹⁻ᵃ for a between 0 and 1: the best error exponent in telling them apart."""
+    """The largest -log ∫ pᵃ q¹⁻ᵃ for a in [0, 1]: the best error exponent in telling them apart."""
     shape = objects.paired_shape(p, q)
     inner = _untransformed(p, q)
 
@@ -193,7 +193,7 @@ def standard_normal_kl(mean: Any, log_variance: Any, *, axis: int | None = -1) -
     """
     given = FINITE.checked("mean", mean), FINITE.checked("log_variance", log_variance)
     common_shape(mean=given[0].shape, log_variance=given[1].shape)
-    parts = formulas.evaluate_for_training(standard_normal_term, *given)
+    parts = formulas.evaluate(standard_normal_term, *given, for_training=True)
     return formulas.like_inputs(
         parts if axis is None or not parts.ndim else parts.sum(axis), *given
     )

@@ -1,4 +1,4 @@
-"""Telling apart the objects of `scipy.stats` and `torch.distributions`, and reading their shapes."""
+"""Telling apart the objects of `scipy.stats` and `torch.distributions`, and their shapes."""
 
 import sys
 from math import inf
@@ -95,6 +95,9 @@ def classic(dist: Any) -> Classic | None:
         )
         given = {**dict(zip([*names, "loc", "scale"], dist.args, strict=False)), **dist.kwds}
         given = {name: x if np.isscalar(x) else np.asarray(x) for name, x in given.items()}
+        if generator.name == "poisson_binom":  # its one shape is a whole list of chances
+            outcomes = np.arange(dist.support()[0], dist.support()[1] + 1)
+            return Classic(stats.rv_discrete(values=(outcomes, dist.pmf(outcomes))), {})
         shapes = {name: given[name] for name in names}
         return Classic(generator, shapes, given.get("loc", 0.0), given.get("scale", 1.0))
     return _as_classic(dist) if is_random_variable(dist) else None
@@ -187,7 +190,7 @@ def arrays_of(dist: Any) -> list[Any]:
         return [dist] if dist.is_floating_point() else []
     if hasattr(dist, "arrays"):
         return dist.arrays
-    if isinstance(dist, np.ndarray | Number):
+    if isinstance(dist, np.ndarray | Number | None) or kind_of(dist) == "Size":
         return []
     if isinstance(dist, list | tuple):
         return [x for part in dist for x in arrays_of(part)]

@@ -73,7 +73,7 @@ class _Sample:
 
 
 def _log_densities(p: Any, q: Any, each: int, seed: int) -> Floats:
-    """`[density, source, draw]`, drawn in blocks so that memory does not grow with the dimension."""
+    """`[density, source, draw]`, drawn in blocks so that the dimension costs no memory."""
     generator = np.random.default_rng(seed)
     block = max(_ENTRIES_AT_ONCE // prod(objects.event_shape(p)), 2)
     logs = np.empty((2, 2, each))

@@ -16,7 +16,7 @@ _SHIFT = 8
 
 def log_gap(xp: Namespace, a: Value, b: Value, gap: Value) -> Value:
     """r - 1 - log r, for r = a / b and gap = a - b."""
-    return kl_term(xp, Pair(1.0, a / b, -gap / b, -xp.log_quotient(a, b, gap)))
+    return kl_term(xp, Pair(1.0, a / b, -(gap / b), -xp.log_quotient(a, b, gap)))
 
 
 def exp_gap(xp: Namespace, x: Value) -> Value:

@@ -58,7 +58,7 @@ def on_support(
 
 
 class _EitherLibrary:
-    """A namespace that follows its arguments: a rescue may search in NumPy and finish in PyTorch."""
+    """A namespace that follows its arguments: a rescue may search in NumPy and end in PyTorch."""
 
     def __getattr__(self, name: str) -> Formula:
         def call(*values: Any) -> Value:
@@ -78,7 +78,7 @@ def finished(measure: Measure, total: Array, logs: Logs) -> Array:
 
 
 def require_limits(measure: Measure, log_p: Any, log_q: Any) -> None:
-    """Raise if one density is zero beside the other, and a user's f does not say what that costs."""
+    """Raise if one density is zero beside the other, and a user's f does not say the cost."""
     for edge, zero, other, name in (
         (measure.p_zero, log_p, log_q, "at_zero"),
         (measure.q_zero, log_q, log_p, "slope_at_infinity"),

@@ -66,7 +66,9 @@ def _slopes(steps: Steps, rate: float, pull: float, reach: Floats) -> tuple[Floa
     return mean, 2 * length * _log_slope(2 * rate * length)
 
 
-_TOO_COARSE = "successive points of path are not positively correlated: the grid is too coarse to show the rate"
+_TOO_COARSE = (
+    "the points of path are not positively correlated: the grid is too coarse to show a rate"
+)
 
 
 def _likeliest_rate(steps: Steps) -> float:
@@ -116,7 +118,7 @@ def _with_errors(
 def _information(
     steps: Steps, means: list[Floats], variance: Floats, of_variance: Floats
 ) -> Floats:
-    """Of normal steps, from the slopes of their means in rate and pull, and of log-variance in rate."""
+    """Of normal steps, from their means' slopes in rate and pull, and log-variances' in rate."""
     information = np.zeros((3, 3))
     information[:2, :2] = [[_total(steps, a * b / variance) for a in means] for b in means]
     information[0, 0] += _total(steps, of_variance**2) / 2

@@ -145,9 +145,9 @@ class OrnsteinUhlenbeck(Diffusion):
         mean: float | None = None,
         method: Literal["exact", "continuous"] = "exact",
     ) -> "OrnsteinUhlenbeck":
-        """The likeliest process of one dimension, with its `standard_errors`, given the first point.
+        """The likeliest one-dimensional process and its `standard_errors`, given the first point.
 
-        `path` is `(points,)`, or `(paths, points)` to pool several. A known `mean` is kept as it is.
+        `path` is `(points,)`, or `(paths, points)` to pool several. A known `mean` is kept.
         "continuous" is the continuous-record estimator, which is biased unless the grid is fine.
         """
         if method not in ("exact", "continuous"):

@@ -6,7 +6,7 @@ import numpy as np
 
 from kullback.distributions.domains import POSITIVE
 from kullback.distributions.families import family, gammas
-from kullback.distributions.formulas import evaluate, on_arrays, widened
+from kullback.distributions.formulas import evaluate, evaluate_seldom, on_arrays, widened
 from kullback.distributions.special import gamma_rest_gap
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Namespace, Value
@@ -58,8 +58,8 @@ def _renyi(xp: Namespace, p: Array, q: Array, order: Array) -> Array:
 
 def _entropy(p: Array) -> Array:
     total = _total(p)
-    classes = _total(evaluate(gammas.class_entropy, p, total))
-    return (classes + evaluate(gammas.total_entropy, total, p.shape[-1]))[..., 0]
+    classes = _total(evaluate_seldom(gammas.class_entropy, p, total))
+    return (classes + evaluate_seldom(gammas.total_entropy, total, p.shape[-1]))[..., 0]
 
 
 def _renyi_entropy(xp: Namespace, p: Array, order: Array) -> Array:

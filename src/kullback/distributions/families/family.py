@@ -132,8 +132,10 @@ class _Checked(NamedTuple):
 
 def _evaluated(quantity: Formula, members: list[Member], *others: Any) -> Array:
     values = [x for member in members for x in member.values]
-    evaluate = formulas.evaluate_for_training if quantity is _kl else formulas.evaluate
-    return evaluate(_Checked(quantity, members[0].family, len(members)), *values, *others)
+    formula = _Checked(quantity, members[0].family, len(members))
+    if quantity in (_kl, _log_density):
+        return formulas.evaluate(formula, *values, *others, for_training=quantity is _kl)
+    return formulas.evaluate_seldom(formula, *values, *others)
 
 
 def agree(a: Any, b: Any) -> bool:

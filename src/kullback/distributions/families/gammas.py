@@ -31,7 +31,7 @@ def _gamma_log_density(xp: Namespace, x: Value, p: Values) -> Value:
     return -count_gap(xp, shape, events, shape - events) - gamma_rest(xp, shape)[0] - xp.log(x)
 
 
-# Inverting a scale would round it. Stretching x by both scales, which changes no divergence, does not.
+# Inverting a scale would round it. Stretching x by both scales does not, and changes no KL.
 GAMMA = Family(  # shape, rate and scale, of which the owner's library leaves one at 1
     (POSITIVE, POSITIVE, POSITIVE),
     _gamma_kl,

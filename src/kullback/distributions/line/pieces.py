@@ -78,10 +78,10 @@ class Piece:
         probes = z + side * least * _PROBES
         logs, steps = self.log_density(probes), np.diff(np.log(abs(probes - z)))
         near, far = np.diff(numbers(logs)) / steps
-        if not isfinite(near):
+        is_power_law = abs(near - far) < 1e-6 * (1 + abs(near))
+        if not (is_power_law or abs(near) < 100):
             return End(z, side, least, 0.0, False)
-        power = (logs[1] - logs[0]) / steps[0]
-        return End(z, side, least, power, abs(near - far) < 1e-6 * (1 + abs(near)))
+        return End(z, side, least, (logs[1] - logs[0]) / steps[0], is_power_law)
 
     def covers(self, points: Points) -> NDArray[np.bool_]:
         low, high, anchor = self.place(self.low), self.place(self.high), points.anchor

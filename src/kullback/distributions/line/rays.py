@@ -25,7 +25,7 @@ class Panels(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """For each panel: where to evaluate, and the weights that sum the values and gauge the error."""
+    """For each panel: where to evaluate, and weights that sum the values and gauge the error."""
 
     steps: Floats  # (panels, nodes)
     weights: Floats  # (panels or 1, 1 + gauges, nodes), per unit of the panel's length
@@ -41,7 +41,7 @@ _CLENSHAW_CURTIS = _weights(_CHEBYSHEV, 1 / (1 - _EVEN**2))[None]
 
 
 def _landmarks(pieces: list[Piece], lattice: bool) -> tuple[Floats, Floats, dict[float, float]]:
-    """The anchors in order, the finest scale at each, and how near the ends among them can be met."""
+    """The anchors in order, the finest scale at each, and how near each end can be met."""
     floors: dict[float, float] = {}
     for piece in pieces:
         for end in piece.ends:
@@ -64,7 +64,7 @@ def _landmarks(pieces: list[Piece], lattice: bool) -> tuple[Floats, Floats, dict
 
 
 class Rays:
-    """From an anchor the distance is scale · expm1(step). Towards an end it is scale · exp(-step)."""
+    """From an anchor the distance is scale · expm1(step). Into an end, scale · exp(-step)."""
 
     ladder = np.array(
         [

@@ -99,6 +99,13 @@ def _classic(parts: objects.Classic, index: Index) -> Piece:
     def called(method: Callable[..., Floats], z: Floats) -> Floats:
         return np.broadcast_to(method(z, *(np.full(z.shape, x) for x in shapes)), z.shape)
 
+    if parts.name == "vonmises":  # its density repeats along the line, so loc is only a phase
+        return _piece(
+            lambda z: called(generator._logpdf, z - loc / scale),
+            (-pi, pi),
+            False,
+            scale=float(scale),
+        )
     if hasattr(generator, "xk"):
         return _listed(generator.xk, np.log(generator.pk), float(loc))
     if hasattr(generator, "_hbins"):

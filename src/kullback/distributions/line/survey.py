@@ -29,7 +29,7 @@ class Tail(NamedTuple):
 
 
 class Survey:
-    """Its rows are each density, whose known total shows that nothing was missed, and the integrand."""
+    """Its rows are each density, whose known total shows if mass was missed, and the integrand."""
 
     def __init__(self, laws: list[Law], integrand: Integrand) -> None:
         self.laws, self.integrand = laws, integrand
@@ -38,7 +38,7 @@ class Survey:
         self.xp = ArrayNamespace([np.zeros(1)])
 
     def rows(self, ray: Indices, steps: Floats) -> tuple[Floats, Floats]:
-        """`(rows, rays, steps)`: the logarithms of their sizes per step, and the integrand's sign."""
+        """`(rows, rays, steps)`: the logs of their sizes per step, and the integrand's sign."""
         points, log_stretch = self.rays.points(ray, steps)
         densities = [pieces.log_density(law, points) for law in self.laws]
         exponent, factor = map(numbers, self.integrand(self.xp, points, *densities))
@@ -68,7 +68,7 @@ class Survey:
         return false
 
     def outline(self, thorough: bool) -> tuple[Panels, list[Tail]]:
-        """The panels that hold something, or if `thorough` that might, and the tails beyond them."""
+        """The panels that hold something, or if `thorough` that might, and the tails beyond."""
         rungs = self.rays.rungs
         every = np.arange(len(rungs))
         logs, signs = self.rows(every, rungs)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kullback.distributions.families import family
-from kullback.distributions.formulas import evaluate, widened
+from kullback.distributions.formulas import evaluate, evaluate_seldom, widened
 from kullback.distributions.matrices import algebra, covariance, dense
 from kullback.distributions.matrices.covariance import Covariance
 from kullback.distributions.special import gamma_rest, gamma_rest_gap, log_gap, shifted_count_gap
@@ -57,10 +57,12 @@ class Wishart(NamedTuple):
         m, exists = _between(xp, p, q, order)
         return family.renyi_from_sides(xp, m._kl(p), m._kl(q), order, exists)
 
-    def entropy(self, order: float) -> Array | None:
+    def entropy(self, order: float) -> Array:
         p, middle = self._beside(self.scale.factor), (self.size + 1) / 2
         if order == 1:
-            pivots = evaluate(_pivot_entropy, p.df[..., None] / 2, np.arange(self.size) / 2, middle)
+            pivots = evaluate_seldom(
+                _pivot_entropy, p.df[..., None] / 2, np.arange(self.size) / 2, middle
+            )
             logs = algebra.log_determinant(p.scale.factor) + self.size * log(2)
             return middle * logs + pivots.sum(-1)
         power = widened(order, p.df)[0]

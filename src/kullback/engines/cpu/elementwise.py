@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from kullback.engines.cpu import elementary
 from kullback.engines.cpu.kernels import jit
-from kullback.engines.cpu.lanes import F64, I64, Builder, Lanes, call, type_suffix
+from kullback.engines.cpu.lanes import F64, I32, I64, Builder, Lanes, call, type_suffix
 from kullback.engines.cpu.threads import in_parallel
 from kullback.measures.definition import Formula
 
@@ -23,6 +23,7 @@ Floats = NDArray[np.float64]
 
 _WIDTH = 16  # two machine vectors at a time, since a long formula mostly waits for its own steps
 _BLOCK = 1 << 15  # what has to be converted or gathered first then stays in the cache
+_AHEAD = 256  # entries; the processor does not fetch so many streams early enough by itself
 _POINTER = ir.PointerType()
 
 one_vector: Any = None  # each kernel is a copy of `_run` with this global of its own
@@ -44,6 +45,7 @@ def _assemble(formula: Formula, inputs: int, module: ir.Module) -> tuple[ir.Func
     function.attributes.add("alwaysinline")
     function.linkage = "internal"
     table, start, count = function.args
+    table.add_attribute("noalias")
     builder = Builder(function.append_basic_block())
     lanes = Lanes(builder, ir.VectorType(I64, _WIDTH)(list(range(_WIDTH))))
     present = lanes < Lanes.of_scalar(builder, builder.sub(count, start))
@@ -55,8 +57,15 @@ def _assemble(formula: Formula, inputs: int, module: ir.Module) -> tuple[ir.Func
             builder.load(builder.gep(table, [I64(2 * operand + i)], source_etype=I64), typ=I64)
             for i in (0, 1)
         )
-        pointer = builder.inttoptr(builder.add(address, builder.mul(start, step)), _POINTER)
-        return pointer, ir.IntType(32)(1), present.value
+        here, *ahead = (
+            builder.inttoptr(
+                builder.add(address, builder.mul(builder.add(start, I64(i)), step)), _POINTER
+            )
+            for i in (0, _AHEAD, _AHEAD + _WIDTH // 2)
+        )
+        for line in ahead:
+            call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
+        return here, I32(1), present.value
 
     ones = vector([1.0] * _WIDTH)
     loaded = [
@@ -113,12 +122,15 @@ def elementwise(formula: Formula, arrays: Sequence[NDArray[Any]]) -> tuple[list[
                 array if array.shape == shape else np.broadcast_to(array, shape)
             ).reshape(-1)
 
+    in_place = all(x.dtype == np.float64 and x.flags.c_contiguous for x in flat.values())
+    block = 4 * _BLOCK if in_place else _BLOCK
+
     def on_block(start: int) -> int:
         places, kept = list(table), []
         for operand, array in flat.items():
-            kept.append(np.ascontiguousarray(array[start : start + _BLOCK], np.float64))
+            kept.append(np.ascontiguousarray(array[start : start + block], np.float64))
             places[2 * operand : 2 * operand + 2] = kept[-1].ctypes.data, 8
         return run(np.array(places), kept[-1].size)
 
-    failures = sum(in_parallel(on_block, range(0, prod(shape), _BLOCK)))
+    failures = sum(in_parallel(on_block, range(0, prod(shape), block)))
     return [result.reshape(shape) for result in results], failures
