@@ -93,6 +93,18 @@ def test_a_change_of_correlation_alone_is_measured():
     assert kb.estimate(x, y).value == pytest.approx(-math.log(0.6), abs=0.06)
 
 
+def test_a_bend_between_two_of_many_columns_is_found():
+    x, y = normal((4_000, 8))
+    y[:, 1] += 0.3 * (y[:, 0] ** 2 - 1)
+    assert kb.estimate(x, y).value == pytest.approx(0.09, abs=0.025)
+
+
+def test_the_fit_does_not_run_away_where_one_tail_is_empty():
+    p, q = stats.gamma(4), stats.lognorm(0.8, scale=1.7)
+    draws = ((p.rvs(200, random_state=i), q.rvs(200, random_state=i + 200)) for i in range(200))
+    assert max(kb.estimate(x, y).value for x, y in draws) < 1.1  # the integral is 0.56
+
+
 def test_neighbours_find_what_no_smooth_feature_can():
     x, y = np.random.default_rng(0).random((2, 10_000, 2))
     x = x[np.floor(6 * x).sum(axis=1) % 2 == 0]  # the black squares of a chessboard

@@ -15,19 +15,25 @@ from kullback.samples.terms import Floats
 
 _WITNESSES = 3.0  # points of the rarer sample that vouch for a ratio
 _ENDLESS = 100.0  # nats
+_CHANCE = 0.004  # of a run of one sample's points that is taken for an overhang
 _TAIL = 8  # outermost points, which tell how fast a sample thins out
 
 
-def overhangs(pool: Pool, rankings: list[Ranking]) -> Floats:
+def overhangs(pool: Pool, rankings: list[Ranking], logits: Floats) -> Floats:
     """How many nats the other sample's density falls from its last point to each one beyond it.
 
-    It is taken to go on falling as fast as it does among its outermost points.
+    It is taken to go on falling as fast as it does among its outermost points. The logits serve as
+    one more axis, for samples that part in a corner.
     """
     nats, share = np.zeros(len(pool.labels), np.float32), pool.sizes()[0] / len(pool.labels)
     for column, ranked in zip(pool.columns, rankings, strict=True):
-        _overhang(column, ranked.order, pool.labels, share, 0.004 / len(rankings), nats)
+        _overhang(column, ranked.order, pool.labels, share, _CHANCE / len(rankings), nats)
         if ranked.tied:
             _mark_point_masses(ranked.halves, pool.labels, share, nats)
+    if len(rankings) > 1:
+        oblique = np.zeros_like(nats)
+        _overhang(logits.astype(float), logits.argsort(), pool.labels, share, _CHANCE, oblique)
+        np.maximum(nats, oblique, out=nats)
     return nats
 
 

@@ -58,7 +58,7 @@ def log_odds(pool: Pool) -> Ratios:
     absorbed = neighbours.resolution**2 * float(guide.information * variances @ information)
     missed = (float(guide.residuals @ residuals) + absorbed) / pairs
     error = math.sqrt(2 / pairs)
-    beyond = overhangs(pool, rankings)
+    beyond = overhangs(pool, rankings, guide.unseen_logits(variances))
     ratios = Ratios(guide, variances, guide.logits, variances, missed, error, neighbours, beyond)
     return _corrected(ratios, residuals, information) if missed > EVIDENCE * error else ratios
 
