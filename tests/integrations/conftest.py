@@ -1,3 +1,5 @@
+import gc
+
 import huggingface_hub.constants
 import pytest
 
@@ -8,3 +10,9 @@ def offline(monkeypatch, tmp_path):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_DISABLE_TELEMETRY", True)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def without_full_collections(monkeypatch):
+    """A trainer asks for one at each start, which takes far longer than these runs do."""
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)

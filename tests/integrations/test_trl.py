@@ -91,7 +91,7 @@ def test_mixed_precision(ours):
 
 @both
 def test_a_teacher_in_bfloat16(ours):
-    assert_follows_trl(ours, lambda: {"teacher": tiny.model(seed=1).bfloat16()}, tolerance=2e-2)
+    assert_follows_trl(ours, lambda: {"teacher": tiny.model(seed=1).bfloat16()})
 
 
 def batch(kept):
