@@ -55,7 +55,7 @@ def _iterations(generator, x):
         for make in (KMeans, partial(b.KMeans, divergence=generator))
         for steps in (1, 13)
     }
-    times = best_times({key: partial(fit.fit, x) for key, fit in fits.items()}, 0.01, rounds=2)
+    times = best_times({key: partial(fit.fit, x) for key, fit in fits.items()}, 0.01, rounds=4)
     assert all(fit.n_iter_ == steps for (_, steps), fit in fits.items())
     theirs_1, theirs_13, ours_1, ours_13 = (1e3 * seconds for seconds in times.values())
     return (ours_13 - ours_1) / 12, (theirs_13 - theirs_1) / 12, ours_13, theirs_13
