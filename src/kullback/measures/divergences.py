@@ -20,12 +20,13 @@ Factors = tuple[tuple[Value, ...], tuple[Value, ...]]
 
 @dataclass(frozen=True)
 class _Reversed:
-    """A term with p and q exchanged. Equal ones share a kernel, which closures would not."""
+    """A formula with p and q exchanged. Equal ones share a kernel, which closures would not."""
 
-    term: Formula
+    formula: Formula
 
     def __call__(self, xp: Namespace, x: Pair, *parameters: Value) -> Value:
-        return self.term(xp, x.swapped(), *parameters)
+        result = self.formula(xp, x.swapped(), *parameters)
+        return result[::-1] if isinstance(result, tuple) else result
 
 
 def reverse(measure: Measure, name: str) -> Measure:
@@ -34,6 +35,7 @@ def reverse(measure: Measure, name: str) -> Measure:
     return measure.but(
         name=name,
         term=_Reversed(measure.term),
+        derivative=measure.derivative and _Reversed(measure.derivative),
         p_zero=measure.q_zero,
         q_zero=measure.p_zero,
         shortcut=shortcut and shortcut._replace(reversed=not shortcut.reversed),
@@ -49,6 +51,10 @@ def kl_term(xp: Namespace, x: Pair) -> Value:
     return series_near_zero(xp, x.log_ratio, series, xp.fma(x.p, x.log_ratio, -x.gap))
 
 
+def _kl_derivative(xp: Namespace, x: Pair) -> tuple[Value, Value]:
+    return x.p * x.log_ratio, -x.gap
+
+
 def _kl_factors(xp: Namespace, p: Value) -> Factors:
     return (p,), (-xp.log(p),)
 
@@ -59,6 +65,7 @@ KL = Measure(
     p_zero=Edge(1.0),
     q_zero=Edge(inf),
     shortcut=Shortcut(1.0, factors=_kl_factors),
+    derivative=_kl_derivative,
 )
 REVERSE_KL = reverse(KL, "reverse_kl")
 

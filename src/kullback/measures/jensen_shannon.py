@@ -15,15 +15,25 @@ from kullback.measures.definition import (
 from kullback.measures.divergences import kl_term
 
 
-def _term(xp: Namespace, x: Pair, weight: Value, rest: Value) -> Value:
+def _against_mixture(xp: Namespace, x: Pair, weight: Value, rest: Value) -> tuple[Pair, Pair]:
     mixture = xp.fma(weight, x.p, rest * x.q)
 
-    def to_mixture(own: Value, gap: Value) -> Value:
+    def pair(own: Value, gap: Value) -> Pair:
         if not xp.uses_series:  # only close pairs feel the rounding of the mixture
-            return kl_term(xp, Pair(own, mixture, own - mixture, xp.log_quotient(own, mixture)))
-        return kl_term(xp, Pair(own, mixture, gap, xp.log_quotient(own, mixture, gap)))
+            return Pair(own, mixture, own - mixture, xp.log_quotient(own, mixture))
+        return Pair(own, mixture, gap, xp.log_quotient(own, mixture, gap))
 
-    return xp.fma(weight, to_mixture(x.p, rest * x.gap), rest * to_mixture(x.q, -weight * x.gap))
+    return pair(x.p, rest * x.gap), pair(x.q, -weight * x.gap)
+
+
+def _term(xp: Namespace, x: Pair, weight: Value, rest: Value) -> Value:
+    first, second = _against_mixture(xp, x, weight, rest)
+    return xp.fma(weight, kl_term(xp, first), rest * kl_term(xp, second))
+
+
+def _derivative(xp: Namespace, x: Pair, weight: Value, rest: Value) -> tuple[Value, Value]:
+    first, second = _against_mixture(xp, x, weight, rest)
+    return weight * x.p * first.log_ratio, rest * x.q * second.log_ratio
 
 
 def _mixture_entropy(xp: Namespace, p: Value, q: Value, weight: Value, rest: Value) -> Value:
@@ -53,6 +63,7 @@ class JensenShannon(Measure):
             parameters=(weight, rest),
             symmetric=weight == 0.5,
             shortcut=Shortcut(weight, summand=_mixture_entropy),
+            derivative=_derivative,
         )
 
 

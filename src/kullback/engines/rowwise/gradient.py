@@ -83,9 +83,15 @@ class Gradient(Evaluation):
         self.recall = rows.remember(lambda pull: (pull(),), count=1)
 
     def _moved_term(self, entry: Entry) -> Value:
-        xp = DualNamespace(self.term_xp)
+        xp, measure = DualNamespace(self.term_xp), self.measure
+        if measure.derivative is not None and self.care != "careful":
+            arguments = xp.base, entry.view, *measure.parameters
+            known = Dual(
+                xp.base, measure.term(*arguments), measure.derivative(*arguments)[self.side]
+            )
+            measure = measure.but(term=lambda *_: known)
         moved = _moving(xp, entry, self.moves, self.kind)
-        return term_of(xp, self.measure, moved, careful=self.care == "careful")
+        return term_of(xp, measure, moved, careful=self.care == "careful")
 
     def _terms(self, entry: Entry, *entries: Value) -> tuple[Value, ...]:
         term, x = self._moved_term(entry), entries[self.side]

@@ -22,7 +22,7 @@ class Job(NamedTuple):
 
     def task(self, care: Care, output: Output) -> "Task":
         measure = self.measure
-        formulas = measure.term, measure.finish, measure.rescue, measure.reads
+        formulas = measure.term, measure.finish, measure.rescue, measure.derivative, measure.reads
         sizes = len(measure.parameters), (measure.p_zero.steep, measure.q_zero.steep)
         return Task(*formulas, *sizes, self.kind, self.temperature != 1, care, output)
 
@@ -45,6 +45,7 @@ class Task:
     term: Formula
     finish: Formula | None
     rescue: Formula | None
+    derivative: Formula | None
     reads: Any
     parameter_count: int
     steep_edges: tuple[bool, bool]
@@ -67,7 +68,8 @@ class Task:
             for edge, steep in zip(edges, self.steep_edges, strict=True)
         )
         parameters = tuple(next_number() for _ in range(self.parameter_count))
+        formulas = self.finish, self.rescue, self.reads
         measure = Measure(
-            "", self.term, p_zero, q_zero, parameters, self.finish, self.rescue, self.reads
+            "", self.term, p_zero, q_zero, parameters, *formulas, derivative=self.derivative
         )
         return evaluate(rows, measure, self.kind, self.care, self.output)
