@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test browser lint demo bench
+.PHONY: test browser lint demo bench gpu
 
 test: lint browser
 	$(BIN)/pytest -n 2 -q
@@ -21,7 +21,12 @@ demo: .venv/with-models
 	$(BIN)/kullback models HuggingFaceTB/SmolLM2-135M HuggingFaceTB/SmolLM2-135M-Instruct
 
 bench: .venv/with-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(AREAS)
+
+gpu: .venv/with-bench
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'PyTorch sees no CUDA GPU'"
+	$(BIN)/pytest -q tests/gpu
+	$(BIN)/python -m benchmarks.gpu
 
 .venv/with-%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
