@@ -48,9 +48,8 @@ class Classes:
         return (xp.exp(logs) * xp.guard(finite, values, 0.0) + unbounded).sum(-1)
 
     def divergence(self, measure: Any) -> Array:
-        return arrays.divergence(
-            *self.dists, measure, kind="logits" if self.kind == "logits" else "counts"
-        )
+        kind: Kind = "logits" if self.kind == "logits" else "counts"
+        return arrays.divergence(self.dists[0], self.dists[1], measure, kind=kind)
 
     def result(self, value: Array, per_class: bool = False) -> Any:
         value = formulas.like_inputs(value, *self.given)

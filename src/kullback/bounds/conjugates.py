@@ -1,7 +1,7 @@
 """The slope and the convex conjugate of any measure's f, from the measure's own term."""
 
+from dataclasses import dataclass
 from math import asinh, inf, isnan, nan
-from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,8 @@ def _unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
     return term * xp.exp(terms.growth_beyond(xp, measure, log_ratio)) if measure.steep else term
 
 
-class _Slope(NamedTuple):
+@dataclass(frozen=True)
+class _Slope:
     """f′ at a log-ratio d. The unit term is f below d = 0, and f exp(-d) above it."""
 
     measure: Measure

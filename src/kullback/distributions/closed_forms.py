@@ -15,13 +15,14 @@ from kullback.distributions.families.counts import (
     NEGATIVE_BINOMIAL,
 )
 from kullback.distributions.families.family import Member
-from kullback.distributions.formulas import widened
+from kullback.distributions.formulas import can_look, widened
 from kullback.distributions.matrices.gaussian import Gaussian
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.measures import Measure
 
 Renyi = Callable[[Any, Any, Any], Array | None]  # (p, q, order), or None if it cannot say
+_LARGEST_FOR_TORCH = 1e4  # beyond it, its formulas cancel and integration is more accurate
 
 
 def _expm1(x: Array) -> Array:
@@ -92,6 +93,9 @@ def entropy(p: Any, order: float) -> Array | None:
 def known_to_torch(p: Any, q: Any) -> Array | None:
     """The KL that PyTorch has registered for this pair, in float64."""
     if not (objects.is_torch(p) and objects.is_torch(q)):
+        return None
+    large = (can_look(x) and (abs(x) > _LARGEST_FOR_TORCH).any() for x in objects.arrays_of([p, q]))
+    if not objects.event_shape(p) and any(large):
         return None
     from torch.distributions import kl_divergence
 

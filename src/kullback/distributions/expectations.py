@@ -65,7 +65,7 @@ class Averages:
         value, zeros = widened(value, np.zeros(len(x)))
         if value.ndim and tuple(value.shape) not in ((len(x),), (len(x), 1)):
             raise ValueError(
-                f"the function gave shape {tuple(value.shape)} for {len(x)} draws, not a number each"
+                f"the function gave shape {tuple(value.shape)} for {len(x)} draws, not one each"
             )
         value = value.reshape(-1) + zeros
         return value.cpu() if frameworks.is_torch(value) and self.points is None else value
@@ -82,7 +82,8 @@ class Averages:
             & (points.distance < 1e-3 * abs(x - points.anchor))
         ).any():
             next_door = x[heavy][:1] + (x - points.anchor)[heavy][:1] * np.array([0.0, 15.0])
-            if not np.isclose(*numbers(self.call(f, next_door)), rtol=1e-6, atol=1e-6):
+            near, far = numbers(self.call(f, next_door))
+            if not np.isclose(near, far, rtol=1e-6, atol=1e-6):
                 raise ConvergenceError(f"too much mass lies within rounding of {next_door[0]:g}")
         overflowed = np.isinf(numbers(found)) & ((logs + points.log_distance)[inside] < NEGLIGIBLE)
         log_density, values, found, lost = widened(

@@ -1,6 +1,7 @@
 """A formula and its slopes from one compiled kernel, as a step that PyTorch can differentiate."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -10,7 +11,8 @@ from kullback.engines.cpu.elementwise import elementwise
 from kullback.measures.definition import Formula, Namespace, Value
 
 
-class _WithSlopes(NamedTuple):
+@dataclass(frozen=True)
+class _WithSlopes:
     formula: Formula
     variables: tuple[int, ...]
 

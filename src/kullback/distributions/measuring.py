@@ -1,12 +1,11 @@
 """Exact measures of distribution objects: by a closed form, as a table, or by integration."""
 
 from collections.abc import Callable
-from math import prod, sqrt
+from math import sqrt
 from typing import Any
 
 import numpy as np
 
-from kullback import arrays
 from kullback.distributions import (
     closed_forms,
     formulas,
@@ -29,7 +28,7 @@ Shape = tuple[int, ...]
 
 
 def _each(compute: Callable[[Index], Array], shape: Shape) -> Array:
-    if prod(shape) == 0:
+    if 0 in shape:
         return np.zeros(shape)
     with np.errstate(all="ignore"):
         values = widened(*(compute(index) for index in np.ndindex(shape)))
@@ -38,7 +37,7 @@ def _each(compute: Callable[[Index], Array], shape: Shape) -> Array:
 
 def _result(value: Array, shape: Shape, **given: Any) -> Array:
     """In the batch's shape and the parameters' type. Formulas give NaN for invalid parameters."""
-    if formulas.can_look(value) and prod(shape) and np.isnan(numbers(value).max()):
+    if formulas.can_look(value) and 0 not in shape and np.isnan(numbers(value).max()):
         members.check(**given)
         raise ValueError(f"a parameter of {' or '.join(given)} is infinite, or outside its range")
     value = formulas.like_inputs(value, *objects.arrays_of(list(given.values())))
@@ -90,8 +89,8 @@ def _renyi(p: Any, q: Any, order: Any) -> Array:
 def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
     """One pair of the batch, for which no formula is known."""
     if pair := tables.paired(p, q):
-        rows = (x.values[own_index(index, x.values.shape[:-1])] for x in pair)
-        return arrays.divergence(*widened(*rows), measure, kind=pair[0].kind)
+        rows = (x._replace(values=x.values[own_index(index, x.values.shape[:-1])]) for x in pair)
+        return tables.divergence(next(rows), next(rows), measure)
     if not objects.event_shape(p) + objects.event_shape(q) and objects.is_discrete(
         p
     ) == objects.is_discrete(q):
@@ -115,9 +114,7 @@ def _divergence(p: Any, q: Any, measure: Measure) -> Array:
         return value
     members.check(p=p, q=q)
     if pair := tables.paired(p, q):
-        return arrays.divergence(
-            *widened(pair[0].values, pair[1].values), measure, kind=pair[0].kind
-        )
+        return tables.divergence(*pair, measure)
     return _each(lambda index: _one(p, q, measure, index), objects.paired_shape(p, q))
 
 

@@ -76,7 +76,7 @@ def two_moments(dist: Any) -> tuple[Any, Any]:
     name = next((x for x in ("cov", "covariance", "covariance_matrix") if hasattr(dist, x)), None)
     if name is None:
         raise NotImplementedError(f"a {kind} does not give its covariance; draw data from it")
-    return tuple(numbers(x() if callable(x) else x) for x in (dist.mean, getattr(dist, name)))  # type: ignore[return-value]
+    return tuple(numbers(x() if callable(x) else x) for x in (dist.mean, getattr(dist, name)))
 
 
 def _checked_distribution(dist: Any, family: str, domain: Domain, whole: bool, axes: int) -> Source:

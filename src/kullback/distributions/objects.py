@@ -44,7 +44,7 @@ def require_distributions(**given: Any) -> None:
                 f"{type(dist).__name__}. Wrap probabilities in scipy.stats.rv_discrete(values=...) "
                 "or torch.distributions.Categorical; for two samples, use kullback.estimate"
             )
-        if type(dist).__name__.endswith("_gen") and getattr(dist, "numargs", 1):
+        if type(dist).__name__.endswith("_gen") and getattr(dist, "numargs", True):
             raise TypeError(f"{name} is a whole family; call it with its parameters first")
 
 

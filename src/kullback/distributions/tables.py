@@ -14,6 +14,7 @@ from kullback.distributions.formulas import log_sum_exp, numbers, widened
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.measures import Measure
 
 
 class Table(NamedTuple):
@@ -30,6 +31,11 @@ class Table(NamedTuple):
 
     def entropy(self, order: float) -> Array:
         return arrays.entropy(self.values, order=order, kind=self.kind)
+
+
+def divergence(p: Table, q: Table, measure: Measure) -> Array:
+    first, second = widened(p.values, q.values)
+    return arrays.divergence(first, second, measure, kind=p.kind)
 
 
 def categorical(dist: Any) -> Table | None:

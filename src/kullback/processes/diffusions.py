@@ -23,7 +23,7 @@ def as_matrix(name: str, value: Any, size: int) -> Floats:
     value = floats(name, value)
     if value.shape not in ((), (size,), (size, size)):
         raise ValueError(
-            f"{name} must be a number, {size} numbers or {size} × {size}, not of shape {value.shape}"
+            f"{name} must be 1 or {size} numbers, or {size} × {size}, not of shape {value.shape}"
         )
     return value if value.ndim == 2 else np.eye(size) * value
 

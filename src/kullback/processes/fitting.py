@@ -34,7 +34,7 @@ def _regression(steps: Steps) -> tuple[float, float]:
     centred = level - centre
     if not (variation := (centred * length) @ centred) > 0:
         raise ValueError("path does not vary, so it cannot be fitted")
-    rate = -(centred @ change) / variation
+    rate = -float(centred @ change / variation)
     return (change.sum() / _total(steps, length) + rate * centre if free_mean else 0.0), rate
 
 
@@ -139,7 +139,7 @@ def exact(steps: Steps) -> tuple[Parameters, Parameters]:
 def continuous(steps: Steps) -> tuple[Parameters, Parameters]:
     """By Girsanov's likelihood: -∫X dX / ∫X² dt about the mean, and the quadratic variation."""
     pull, rate = _regression(steps)
-    variance = steps.change @ steps.change / _total(steps, steps.length)
+    variance = float(steps.change @ steps.change) / _total(steps, steps.length)
     means = [-steps.level * steps.length, steps.length]
     return _with_errors(
         steps,

@@ -29,7 +29,8 @@ def _poisson_between(xp: Namespace, p: Values, q: Values, order: Value) -> tuple
 
 def _poisson_log_density(xp: Namespace, x: Value, p: Values) -> Value:
     count = xp.maximum(x, 1.0)
-    away = count_gap(xp, count, p[0], count - p[0])
+    rate = xp.guard(p[0] > 0, p[0], 1.0)
+    away = xp.where(p[0] > 0, count_gap(xp, count, rate, count - rate), inf)
     return xp.where(x > 0, -away - gamma_rest(xp, count)[0] - xp.log(count), -p[0])
 
 
@@ -42,7 +43,11 @@ def _logit(xp: Namespace, p: Values) -> Value:
     _, chance, is_logit = p
     inside = (is_logit == 0) & (chance > 0) & (chance < 1)
     safe = xp.guard(inside, chance, 0.5)
-    logit = xp.where(inside, xp.log(safe) - xp.log1p(-safe), xp.where(chance > 0.5, inf, -inf))
+    logit = xp.where(
+        inside,
+        xp.log_quotient(xp.maximum(safe, 1e-307), 1 - safe, 2 * safe - 1),
+        xp.where(chance > 0.5, inf, -inf),
+    )
     return xp.maximum(xp.minimum(xp.where(is_logit == 0, logit, chance), _CERTAIN), -_CERTAIN)
 
 
@@ -58,29 +63,33 @@ def _trials_aligned(xp: Namespace, p: Values, q: Values) -> tuple[Values, Values
     return (p[0], p_logit, gap), (q[0], q_logit, q_logit * 0.0)
 
 
-def _log_chance(xp: Namespace, logit: Value) -> Value:
+def _log_chances(xp: Namespace, logit: Value) -> tuple[Value, Value]:
+    """Of success and of failure."""
     below = logit < 0
-    return xp.where(below, logit, 0.0) - xp.log1p(xp.exp(xp.where(below, logit, -logit)))
+    odds = xp.exp_and_expm1(xp.where(below, logit, -logit))[0]
+    likelier = -xp.log_quotient(1 + odds, 1.0, odds)
+    return xp.where(below, logit + likelier, likelier), xp.where(below, likelier, likelier - logit)
 
 
-def _trial_kl(xp: Namespace, p: Values, q: Values, log_factor: Value = 0.0) -> Value:
-    """The KL of one trial, times exp(log_factor)."""
-    gap = p[2] - q[2]
+def _trials_kl(xp: Namespace, p: Values, q: Values, per_success: bool = False) -> Value:
+    """The KL of one trial, times their number or, `per_success`, their mean number."""
+    gap, own, other = p[2] - q[2], _log_chances(xp, p[1]), _log_chances(xp, q[1])
     near = (xp.abs(gap) < 1) & (xp.abs(p[1]) < _SURELY_CERTAIN)
     gap = xp.guard(near, gap, 0.0)
 
-    def outcome(sign: float) -> Value:
-        log_p, log_q = _log_chance(xp, sign * p[1]), _log_chance(xp, sign * q[1])
-        closely = xp.log1p(xp.exp(_log_chance(xp, -sign * p[1])) * xp.expm1(sign * gap))
-        term = kl_term(xp, unit_pair(xp, xp.where(near, closely, log_p - log_q)))
-        term = xp.exp(xp.maximum(log_p, log_q) + log_factor) * term
+    def outcome(log_p: Value, log_q: Value, log_else: Value, gap: Value) -> Value:
+        rise = xp.exp_and_expm1(log_else)[0] * xp.exp_and_expm1(gap)[1]
+        log_ratio = xp.where(near, xp.log_quotient(1 + rise, 1.0, rise), log_p - log_q)
+        log_weight = xp.maximum(log_p, log_q) - (own[0] if per_success else 0.0)
+        term = xp.exp(log_weight) * kl_term(xp, unit_pair(xp, log_ratio))
         return xp.where((log_q < -_SURELY_CERTAIN) & (log_p > -_SURELY_CERTAIN), inf, term)
 
-    return xp.where(p[0] > 0, outcome(1.0) + outcome(-1.0), 0.0)
+    one = outcome(own[0], other[0], own[1], gap) + outcome(own[1], other[1], own[0], -gap)
+    return p[0] * xp.where(p[0] > 0, one, 0.0)
 
 
 def _trial_entropy(xp: Namespace, p: Values, log_factor: Value = 0.0) -> Value:
-    logs = [_log_chance(xp, sign * _logit(xp, p)) for sign in (1.0, -1.0)]
+    logs = _log_chances(xp, _logit(xp, p))
     return 0.0 - sum(xp.exp(log_chance + log_factor) * log_chance for log_chance in logs)
 
 
@@ -90,13 +99,14 @@ def _binomial_between(xp: Namespace, p: Values, q: Values, order: Value) -> tupl
 
 def _binomial_log_density(xp: Namespace, x: Value, p: Values) -> Value:
     logit = _logit(xp, p)
-    logs = _log_chance(xp, logit), _log_chance(xp, -logit)
+    logs = _log_chances(xp, logit)
     count = xp.where(
         logit < 0, x, p[0] - x
     )  # of the rarer outcome, whose chance has all its digits
     rarer = xp.exp(xp.minimum(*logs))
     kernel = log_beta_kernel(xp, rarer, count + 1, p[0] - count + 1)
-    return kernel - logs[0] - logs[1] - xp.log1p(p[0])
+    certain = xp.where(count == 0, 0.0, -inf)
+    return xp.where(rarer > 0, kernel - logs[0] - logs[1] - xp.log1p(p[0]), certain)
 
 
 def _chance_is_valid(xp: Namespace, p: Values) -> Value:
@@ -107,7 +117,7 @@ _TRIALS = (NON_NEGATIVE, NOT_NAN, UNIT)  # their number, a chance, and 1 if that
 
 BINOMIAL = Family(
     _TRIALS,
-    lambda xp, p, q: p[0] * _trial_kl(xp, p, q),
+    _trials_kl,
     aligned=_trials_aligned,
     between=_binomial_between,
     log_density=_binomial_log_density,
@@ -117,7 +127,7 @@ BINOMIAL = Family(
 
 def _waiting_between(xp: Namespace, p: Values, q: Values, order: Value) -> tuple[Values, Value]:
     """The natural parameter is the logarithm of the chance to fail."""
-    p_log, q_log = _log_chance(xp, -p[1]), _log_chance(xp, -q[1])
+    p_log, q_log = _log_chances(xp, p[1])[1], _log_chances(xp, q[1])[1]
     log_failure = mix(xp, p_log, q_log, order)
     exists = log_failure < 0
     log_failure = xp.where(exists, log_failure, p_log)
@@ -125,20 +135,20 @@ def _waiting_between(xp: Namespace, p: Values, q: Values, order: Value) -> tuple
     # Close to q, the same logit as a difference from q's.
     near = (xp.abs(p[2]) * xp.maximum(order, 1.0) < 0.1) & (xp.abs(q[1]) < _SURELY_CERTAIN)
     q_logit, gap = xp.guard(near, q[1], 0.0), xp.guard(near, p[2], 0.0)
-    chance = xp.exp(_log_chance(xp, q_logit))
+    chance, failure = map(xp.exp, _log_chances(xp, q_logit))
     fall = -order * xp.log1p(chance * xp.expm1(gap))
-    closely = xp.log1p(-xp.expm1(fall) * (xp.exp(_log_chance(xp, -q_logit)) / chance)) - fall
+    closely = xp.log1p(-xp.expm1(fall) * (failure / chance)) - fall
     return (p[0], logit, xp.where(near, closely, logit - q[1])), exists
 
 
 def _waiting_is_valid(xp: Namespace, p: Values) -> Value:
-    return _chance_is_valid(xp, p) & (_logit(xp, p) > -_CERTAIN) & (p[0] > 0)
+    return _chance_is_valid(xp, p) & (p[1] > xp.where(p[2] == 0, 0.0, -inf)) & (p[0] > 0)
 
 
 # The failures before so many successes. For one success it is geometric.
 NEGATIVE_BINOMIAL = Family(
     _TRIALS,
-    lambda xp, p, q: p[0] * _trial_kl(xp, p, q, -_log_chance(xp, p[1])),
+    lambda xp, p, q: _trials_kl(xp, p, q, per_success=True),
     aligned=_trials_aligned,
     between=_waiting_between,
     valid=_waiting_is_valid,
@@ -149,6 +159,6 @@ BERNOULLI_ENTROPY = Family(_TRIALS, BINOMIAL.kl, entropy=_trial_entropy, valid=_
 GEOMETRIC_ENTROPY = Family(
     _TRIALS,
     NEGATIVE_BINOMIAL.kl,
-    entropy=lambda xp, p: _trial_entropy(xp, p, -_log_chance(xp, _logit(xp, p))),
+    entropy=lambda xp, p: _trial_entropy(xp, p, -_log_chances(xp, _logit(xp, p))[0]),
     valid=_waiting_is_valid,
 )

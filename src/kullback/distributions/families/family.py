@@ -108,7 +108,8 @@ def _log_density(xp: Namespace, family: Any, p: Values, x: Value) -> Value:
     return family.log_density(xp, x, p)
 
 
-class _Checked(NamedTuple):
+@dataclass(frozen=True)
+class _Checked:
     """A quantity of one or two members as a formula of single numbers. Invalid ones give NaN."""
 
     quantity: Formula

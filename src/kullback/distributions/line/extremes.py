@@ -32,9 +32,9 @@ def largest(laws: list[Law], f: Formula) -> tuple[float, Points | None]:
     on_rungs = values(every, rays.rungs)
     fresh = np.diff(rays.rungs, prepend=-1.0) > 0
     pace = rays.pace(every, rays.rungs)[0]
-    for ray in np.flatnonzero(rays.is_open):
-        at = np.flatnonzero(np.isfinite(on_rungs[ray]) & fresh[ray])[-3:]
-        slopes = np.diff(on_rungs[ray, at]) / np.diff(pace[ray, at])
+    for each in np.flatnonzero(rays.is_open):
+        at = np.flatnonzero(np.isfinite(on_rungs[each]) & fresh[each])[-3:]
+        slopes = np.diff(on_rungs[each, at]) / np.diff(pace[each, at])
         if len(at) == 3 and slopes[0] > 1e-6 and slopes[1] > 0.6 * slopes[0]:
             return inf, None
 

@@ -13,7 +13,7 @@ from kullback.distributions.formulas import log_sum_exp, numbers, widened
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]
 
 _PROBES = np.array([1.0, 16.0, 256.0])
 

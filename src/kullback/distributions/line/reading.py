@@ -139,7 +139,7 @@ def _random_variable(dist: Any, index: Index) -> Piece:
     shape, discrete = objects.batch_shape(dist), objects.is_discrete(dist)
     index = own_index(index, shape)
 
-    def called(method: Callable[[Floats], Floats], z: Floats) -> Floats:
+    def called(method: Callable[[Floats], Any], z: Floats) -> Floats:
         return method(z.reshape(-1, *[1] * len(shape)))[:, *index]
 
     low, high = (np.asarray(end)[index] for end in dist.support())

@@ -103,8 +103,8 @@ class Survey:
                         tail._replace(sign=signs[ray, last] if row == len(self.laws) else 1.0)
                     )
                     reach[ray] = min(reach[ray], last)
-        ray, rung = np.nonzero(fresh[:, 1:] & (np.arange(1, rungs.shape[1]) <= reach[:, None]))
-        return Panels(ray, rungs[ray, rung], rungs[ray, rung + 1]), tails
+        used, rung = np.nonzero(fresh[:, 1:] & (np.arange(1, rungs.shape[1]) <= reach[:, None]))
+        return Panels(used, rungs[used, rung], rungs[used, rung + 1]), tails
 
 
 def _tail(row: int, pace: Floats, logs: Floats, floor: float) -> Tail | None:

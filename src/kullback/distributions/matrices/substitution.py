@@ -12,8 +12,6 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kullback.engines.cpu.kernels import jit
-from kullback.engines.cpu.lanes import F64, Lanes
-from kullback.engines.cpu.lanes import intrinsic as llvm_function
 from kullback.engines.cpu.threads import in_parallel
 
 Floats = NDArray[np.float64]
@@ -34,23 +32,25 @@ def _eliminate(_, rows, weights, row, column, first):  # type: ignore[no-untyped
             context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1)
         )
         row, column, first = values[2:]
-        length, vector = builder.extract_value(rows.shape, 1), ir.VectorType(F64, _WIDTH)
+        length, vector = (
+            builder.extract_value(rows.shape, 1),
+            ir.VectorType(ir.DoubleType(), _WIDTH),
+        )
 
         def place(k: ir.Value) -> ir.Value:
             entry = builder.gep(rows.data, [builder.add(builder.mul(k, length), column)])
             return builder.bitcast(entry, vector.as_pointer())
 
-        def weight(k: ir.Value) -> Lanes:
-            return Lanes.of_scalar(builder, builder.load(builder.gep(weights.data, [k])))
+        def weight(k: ir.Value) -> ir.Value:
+            single = builder.load(builder.gep(weights.data, [k]))
+            lane = builder.insert_element(vector(ir.Undefined), single, ir.IntType(32)(0))
+            return builder.shuffle_vector(lane, lane, ir.VectorType(ir.IntType(32), _WIDTH)(None))
 
         rest = cgutils.alloca_once_value(builder, builder.load(place(row), align=8))
         with cgutils.for_range(builder, row, start=first) as loop:
-            earlier = Lanes(builder, builder.load(place(loop.index), align=8))
-            less = llvm_function(
-                "fma", -weight(loop.index), earlier, Lanes(builder, builder.load(rest))
-            )
-            builder.store(less.value, rest)
-        builder.store((Lanes(builder, builder.load(rest)) * weight(row)).value, place(row), align=8)
+            part = builder.fmul(weight(loop.index), builder.load(place(loop.index), align=8))
+            builder.store(builder.fsub(builder.load(rest), part), rest)
+        builder.store(builder.fmul(builder.load(rest), weight(row)), place(row), align=8)
 
     return numba.void(rows, weights, numba.int64, numba.int64, numba.int64), emit
 
