@@ -3,7 +3,6 @@
 `divergence` 1.8 needs Python 3.12: pip install . divergence infomeasure
 """
 
-import time
 from functools import partial
 from typing import NamedTuple
 
@@ -29,17 +28,12 @@ def timing(name, size):
     case = CASES[name]
     x, y = case.draw(size, repeat=1_000)
     ours, theirs = partial(kb.estimate, x, y), peers("kl", case.columns)
-    if case.columns > 4 and size > 2_000:  # seconds a call, and `divergence` is the quicker
-        start = time.perf_counter()
-        theirs["divergence kNN"](x, y)
-        seconds = time.perf_counter() - start
-        return Timing(name, size, best_times({"ours": ours}, 0, 2)["ours"], seconds, seconds)
     rivals = {
         peer: partial(function, x, y)
         for peer, function in theirs.items()
         if np.isfinite(answer(function, x, y))
     }
-    times = best_times({"ours": ours, **rivals}, seconds=0.15, rounds=3)
+    times = best_times({"ours": ours, **rivals}, seconds=0.06, rounds=2)
     own, fastest = times.pop("ours"), min(times[peer] for peer in rivals)
     return Timing(name, size, own, times.get(better_peer(name, size, "kl"), fastest), fastest)
 
@@ -50,11 +44,17 @@ def _row(label, timings):
 
 
 def main():
-    timings = [timing(name, size) for size in SIZES for name in CASES]
+    # The peers take seconds a call on 20,000 rows of 16 columns, so those cases are left out.
+    timings = [
+        timing(name, size)
+        for size in SIZES
+        for name, case in CASES.items()
+        if case.columns * size < 100_000
+    ]
     cells = [
         (f"{label}, {size:,}", [x for x in rows if x.size == size])
         for label, rows in list(groups(timings))[3:7]
-        for size in SIZES
+        for size in sorted({x.size for x in rows})
     ]
     header = "Cases", "kullback, ms", "Better peer, ms", "Speed-up", "Over the fastest peer"
     print_table("KL", header, (_row(*group) for group in (*groups(timings), *cells)))

@@ -89,4 +89,4 @@ def test_whole_numbers_are_tested_by_order_and_by_value():
     random = np.random.default_rng(0)
     x, y = random.poisson(1_000, 300), random.poisson(1_015, 300)
     assert two_sample_test(x, y).p_value <= 0.01
-    assert two_sample_test(x, x[::-1] // 2 * 2).p_value <= 0.01
+    assert two_sample_test(x, random.poisson(1_000, 300) // 4 * 4 + 2).p_value <= 0.01
