@@ -33,7 +33,7 @@ def right_gradients(measure, p, q, kind):
         return truth.DEFINITIONS[name](*([x / sum(w) for x in w] for w in sides), *parameters)
 
     with mpmath.workdps(60):
-        point, step = np.array([mpmath.mpf(x) for x in (*p, *q)]), mpmath.mpf("1e-20")
+        point, step = np.array([mpmath.mpf(x) for x in (*p, *q)]), mpmath.mpf("1e-25")
         moves = np.eye(len(point)) * step
         slopes = [(value(point + move) - value(point - move)) / (2 * step) for move in moves]
     return np.array(slopes, float).reshape(2, -1)
@@ -42,7 +42,8 @@ def right_gradients(measure, p, q, kind):
 @pytest.mark.parametrize("measure", MEASURES)
 @pytest.mark.parametrize("kind", KINDS)
 def test_against_mpmath(measure, kind):
-    for q in (Q[0], P[0] + 1e-7 * (Q[0] - P[0])):
+    faint = np.array([1e-12, *Q[0, 1:] / Q[0, 1:].sum()])
+    for q in (Q[0], P[0] + 1e-7 * (Q[0] - P[0]), faint):
         p, q = {"probs": (P[0], q), "counts": (7 * P[0], 3 * q), "logits": np.log([P[0], q])}[kind]
         inputs, right = tensors(p, q), right_gradients(measure, p, q, kind)
         gradients = torch.autograd.grad(kb.divergence(*inputs, measure, kind=kind), inputs)
@@ -65,7 +66,9 @@ def test_a_value_in_range_never_has_a_nan_gradient(measure, kind):
 def test_second_derivatives_and_forward_mode(measure):
     function = partial(kb.divergence, measure=measure, kind="logits")
     for inputs in (tensors(P, Q), tensors(P, P)):
-        assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, fast_mode=True)
+        assert torch.autograd.gradcheck(
+            function, inputs, check_forward_ad=True, check_batched_grad=True
+        )
         assert torch.autograd.gradgradcheck(function, inputs, fast_mode=True)
 
 

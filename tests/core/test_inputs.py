@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from fractions import Fraction
-from math import inf, nan
+from math import exp, inf, log, nan
 
 import jax.numpy as jnp
 import numpy as np
@@ -67,6 +67,19 @@ def test_dicts_are_matched_by_label():
     assert kb.contributions(q, p, kind="counts")["c"] == inf
     assert kb.kl({"a": 0.0}, {"b": 0.0, "a": 0.0}, kind="logits", base=2) == approx(1)
     assert kb.surprisal({"a": 0.5}, base=2) == {"a": 1}
+
+
+@pytest.mark.parametrize("labelled", [dict, pd.Series])
+def test_lists_of_labelled_rows_are_matched_too(labelled):
+    rows = [labelled(x) for x in ({"a": 1, "b": 3}, {"b": 3, "a": 1}, {"c": 1})]
+    assert kb.pairwise(rows, kind="counts").tolist() == [[0, 0, inf], [0, 0, inf], [inf, inf, 0]]
+    assert kb.kl(rows, rows[1], kind="counts").tolist() == [0, 0, inf]
+
+
+def test_surprisal_of_counts_and_logits():
+    assert kb.surprisal([1, 3, 0], kind="counts") == approx([log(4), log(4 / 3), inf], rel=1e-14)
+    values = kb.surprisal([0, -50, -inf], kind="logits")
+    assert values == approx([exp(-50), 50, inf], rel=1e-14, abs=0)
 
 
 def test_frames_are_matched_by_label():

@@ -109,6 +109,18 @@ def test_a_kept_graph_gives_the_same_gradient_again():
         torch.autograd.grad(distillation(TEACHER, student), student, create_graph=True)
 
 
+def test_a_teacher_from_inference_mode():
+    with torch.inference_mode():
+        teacher = TEACHER.clone()
+    for loss in (partial(distillation, reduction="none"), partial(kb.kl, kind="logits")):
+        assert_matches(partial(loss, teacher), partial(per_token, TEACHER.double()), [STUDENT])
+
+
+def test_other_modes_of_differentiation_are_refused():
+    with pytest.raises(TypeError, match="use kb.divergence"):
+        torch.func.jvp(partial(distillation, TEACHER), (STUDENT,), (NOISE,))
+
+
 def test_a_measure_of_one_s_own():
     own = kb.FDivergence(lambda r, xp: r * xp.log(r))
     assert_matches(partial(distillation, measure=own), lambda *x: per_token(*x).mean(), PAIR)
@@ -135,6 +147,8 @@ def test_the_module_compiles_whole(reduction):
         (PAIR, {"temperature": 0}, "temperature must be positive"),
         (PAIR, {"reduction": "batchmean"}, "reduction must be"),
         (PAIR, {"reduction": "sum", "denominator": 2}, "denominator is for"),
+        (PAIR, {"denominator": torch.tensor(0)}, "denominator must be positive"),
+        (PAIR, {"weights": MASK * nan}, "weights must be finite"),
         (PAIR, {"labels": MASK.long()}, "must come together"),
         (PAIR, {"labels": MASK * 70, "label_weight": 0.5}, "labels holds 70"),
         (PAIR, {"measure": kb.FDivergence(lambda r, xp: xp.cosh(r - 1) - 1)}, "a loss needs an f"),
@@ -145,9 +159,11 @@ def test_bad_input_is_named(arguments, options, message):
         distillation(*arguments, **options)
 
 
-def test_top_k_with_one_bucket_for_the_rest():
+def test_top_k_with_one_bucket_for_the_rest(tmp_path):
     p, q = torch.tensor([[0.5, 0.3, 0.1, 0.1], [0.6, 0.35, 0.03, 0.02]], dtype=torch.float64).log()
-    for teacher in (top_k(p, 2), TopK(p[:2], torch.arange(2))):
+    padded = TopK(F.pad(p[:2], (0, 2), value=-inf), torch.tensor([0, 1, 0, -1]))
+    torch.save(top_k(p, 2), tmp_path / "teacher.pt")
+    for teacher in (torch.load(tmp_path / "teacher.pt"), TopK(p[:2], torch.arange(2)), padded):
         assert top_k_distillation(teacher, q).item() == approx(0.13985288987882332, rel=1e-13)
     with pytest.raises(ValueError, match="not logits"):
         top_k_distillation(TopK(p[:2] + 5, torch.arange(2)), q)
@@ -157,7 +173,7 @@ def test_top_k_with_one_bucket_for_the_rest():
 def test_top_k_rises_to_the_full_loss(measure):
     def loss(student, k):
         teacher, student = top_k(TEACHER, k, temperature=2), student.where(MASK[..., None], nan)
-        return top_k_distillation(teacher, student, measure, mask=MASK, temperature=2)
+        return top_k_distillation(teacher, student, measure, mask=MASK)
 
     assert 0 < loss(STUDENT, 1) < loss(STUDENT, 10) < loss(STUDENT, 70)
     assert_matches(

@@ -79,7 +79,7 @@ def js(
     base: float | None = None,
 ) -> Any:
     """The Jensen-Shannon divergence, with `weight` on p. Its root is the measure "js_distance"."""
-    measure = JS if weight == 0.5 else JensenShannon(weight)
+    measure = JS if isinstance(weight, float) and weight == 0.5 else JensenShannon(weight)
     return divergence(p, q, measure, kind=kind, axis=axis, base=base)
 
 

@@ -1,6 +1,7 @@
 """Moving between the caller's array library and NumPy, without copies where memory is shared."""
 
 import sys
+from collections.abc import ValuesView
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,10 @@ def _as_numpy(name: str, x: Any) -> NDArray[Any]:
         raise TypeError(f"{name} has masked entries; say what they are with {name}.filled(value)")
     if hasattr(x, "toarray"):
         raise TypeError(f"{name} is a sparse matrix; pass {name}.toarray()")
+    if isinstance(x, (list, tuple)) and x and frameworks.is_torch(x[0]):
+        raise TypeError(f"{name} is a list of tensors; pass torch.stack({name})")
     try:
-        array = np.asarray(x)
+        array = np.asarray(list(x) if isinstance(x, ValuesView) else x)
         if array.dtype in (object, np.longdouble):  # fractions and very large integers, too
             return array.astype(float)
     except (TypeError, ValueError, RuntimeError) as error:

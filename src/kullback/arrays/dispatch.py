@@ -19,7 +19,7 @@ def per_nat(measure: Measure, base: float | None) -> float:
     """What turns the measure's value into the unit of `base`."""
     if base is None:
         return 1.0
-    if checked_number("base", base, 1, inf) in (1, inf):
+    if not 1 < checked_number("base", base, -inf, inf) < inf:
         raise ValueError(f"base must be a finite number above 1, such as 2 for bits, not {base}")
     if not measure.nats:
         raise ValueError(f"{measure.name} is a pure number, not nats, so it takes no base")

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kullback.arrays.inputs import Inputs
-from kullback.measures import Measure
+from kullback.measures import FDivergence, Measure
 
 
 def raise_for(
@@ -27,6 +27,8 @@ def raise_for(
         raise ValueError(
             f"the input has zeros, so FDivergence needs f's limits: pass {' and '.join(missing)}"
         )
+    if not isinstance(measure, FDivergence):
+        raise ValueError("the logits lie so far apart that their differences overflow")
     raise ValueError(
         f"{measure.name} is not defined for this input: its f gives NaN at one of the ratios p/q, "
         "or a ratio is beyond 1e±130 and f follows neither a logarithm nor a power there"

@@ -73,7 +73,13 @@ def contributions(
     measure = resolve(measure)
     if base is not None and measure.finish is not None:
         raise ValueError(f"the terms of {measure.name} are not in its unit, so they take no base")
-    inputs = Inputs({"p": p, "q": q}, kind, axis)
+    return _terms({"p": p, "q": q}, measure, kind, axis, base)
+
+
+def _terms(
+    given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
+) -> Any:
+    inputs = Inputs(given, kind, axis)
     terms = dispatch.terms(inputs, measure, dispatch.per_nat(measure, base))
     if inputs.axis != -1:
         terms = frameworks.namespace(terms).moveaxis(terms, -1, inputs.axis)
@@ -105,8 +111,15 @@ def pairwise(
     return sys.modules["pandas"].DataFrame(values, index=index, columns=columns)
 
 
-def surprisal(p: Any, *, base: float | None = None) -> Any:
-    """-log p for each probability, in the shape and with the labels of the input."""
+def surprisal(
+    p: Any, *, kind: Kind | None = None, axis: int = -1, base: float | None = None
+) -> Any:
+    """-log p for each probability, in the shape and with the labels of the input.
+
+    With no `kind`, each number stands alone. With one, they are first normalised along `axis`.
+    """
+    if kind is not None:
+        return _terms({"p": p}, measures.SURPRISAL, kind, axis, base)
     labels: Labels | None = None
     if is_labelled(p):
         aligned, labels = align({"p": p}, 0, -1, match_rows=True)
@@ -117,17 +130,20 @@ def surprisal(p: Any, *, base: float | None = None) -> Any:
     p = base_xp.astype(p, dtype, copy=False)
     xp, factor = ArrayNamespace([p]), dispatch.per_nat(measures.ENTROPY, base)
 
-    possible, valid = (p > 0) & (p <= 1), (p >= 0) & (p <= 1)
-    if xp.can_look and not xp.all(valid):
-        place = np.argwhere(~conversion.to_numpy(valid))[0].tolist()
+    seen = conversion.to_numpy(p) if xp.can_look else np.empty(0)
+    if seen.size and not (seen.min() >= 0 and seen.max() <= 1):
+        place = np.argwhere(~((seen >= 0) & (seen <= 1)))[0].tolist()
         raise ValueError(
-            f"p{place or ''} is {float(conversion.to_numpy(p)[*place]):g}, but a probability lies "
-            "in [0, 1]; for log-probabilities, the surprisal is their negative"
+            f"p{place or ''} is {float(seen[*place]):g}, but a probability lies "
+            'in [0, 1]; say what else it is with kind="counts" or kind="logits"'
         )
     if xp.can_look and not xp.differentiable:
         with np.errstate(divide="ignore"):
-            values = 0.0 - xp.log(p) * factor
+            values = xp.log(p)
+        values *= -factor
+        values += 0.0  # not -0.0
     else:
+        possible, valid = (p > 0) & (p <= 1), (p >= 0) & (p <= 1)
         values = 0.0 - xp.log(xp.guard(possible, p, 1.0)) * factor
         values = xp.where(possible, values, xp.where(valid, inf, nan))
     return values if labels is None else labels.on_terms(values, transposed=False)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 
 from kullback.arrays import conversion
-from kullback.arrays.labels import Labels, align, is_labelled
+from kullback.arrays.labels import Labels, align, holds_labelled, is_labelled
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.rowwise import Job, Kind
@@ -33,7 +33,10 @@ class Inputs:
     ) -> None:
         self.kind, self.names, self.axis = checked_kind(kind), list(given), axis
         self.labels: Labels | None = None
-        if any(type(x) is not np.ndarray and is_labelled(x) for x in given.values()):
+        if any(
+            type(x) is not np.ndarray and (is_labelled(x) or holds_labelled(x))
+            for x in given.values()
+        ):
             given, self.labels = align(given, -inf if kind == "logits" else 0, axis, paired)
         arrays = [conversion.as_array(name, x) for name, x in given.items()]
         bits = [conversion.precision(x) for x in arrays]
@@ -110,7 +113,7 @@ class Inputs:
             if shape[-1] != first[-1]:
                 raise ValueError(
                     f"{self.names[0]} has {first[-1]} classes and {name} has {shape[-1]}; they "
-                    f"must agree, so check their shapes and axis (now {self.axis})"
+                    "must agree, so check their shapes and the axis"
                 )
         leading = first[:-1]
         for name, shape in zip(self.names[1:], others, strict=True):

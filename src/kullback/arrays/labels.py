@@ -1,7 +1,7 @@
 """Dicts and pandas objects, whose classes are matched by label rather than by position."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +22,12 @@ class Labels(NamedTuple):
     def on_terms(self, terms: Any, transposed: bool) -> Any:
         if self.as_dict and terms.ndim == 1:
             return dict(zip(self.classes, terms.tolist(), strict=True))
-        pandas = sys.modules.get("pandas")
-        if pandas is not None and terms.ndim == 1:
+        if self.as_dict:
+            return [self.on_terms(row, False) for row in (terms.T if transposed else terms)]
+        pandas = sys.modules["pandas"]
+        if terms.ndim == 1:
             return pandas.Series(terms, index=self.classes)
-        if pandas is None or self.rows is None or terms.ndim != 2:
+        if terms.ndim != 2:
             return terms
         if transposed:
             return pandas.DataFrame(terms, index=self.classes, columns=self.rows)
@@ -41,10 +43,25 @@ def is_labelled(x: Any) -> bool:
     return isinstance(x, Mapping) or _is_pandas(x, "Series") or _is_pandas(x, "DataFrame")
 
 
+def holds_labelled(x: Any) -> bool:
+    """Whether x is a list of distributions with labels."""
+    is_nested = isinstance(x, (list, tuple)) and len(x) > 0 and not isinstance(x[0], (int, float))
+    return is_nested and any(is_labelled(row) for row in x)
+
+
 def align(
     inputs: dict[str, Any], absent: float, axis: int, match_rows: bool
 ) -> tuple[dict[str, Any], Labels]:
     """The inputs as arrays over the union of their classes. A class one lacks is `absent` there."""
+    if lists := {name: x for name, x in inputs.items() if holds_labelled(x)}:
+        rows = {name: {f"{name}[{i}]": row for i, row in enumerate(x)} for name, x in lists.items()}
+        flat = {
+            key: row for name, x in inputs.items() for key, row in rows.get(name, {name: x}).items()
+        }
+        flat, labels = align(flat, absent, axis, match_rows)
+        for name, keys in rows.items():
+            flat[name] = np.stack([flat[key] for key in keys], -1 if axis in (0, -2) else 0)
+        return {name: flat[name] for name in inputs}, labels
     labelled = {name: x for name, x in inputs.items() if is_labelled(x)}
     dicts = [name for name, x in labelled.items() if isinstance(x, Mapping)]
     if dicts and (plain := [name for name in inputs if name not in labelled]):
@@ -53,27 +70,27 @@ def align(
             "give both as dicts, or both as arrays"
         )
     if len(dicts) == len(labelled):
-        keys: list[Hashable] = list({key: None for x in inputs.values() for key in x})
-        aligned = {name: [x.get(key, absent) for key in keys] for name, x in inputs.items()}
-        return aligned, Labels(keys, None, as_dict=True)
+        classes: Any = list({key: None for x in inputs.values() for key in x})
+        aligned = {name: [x.get(key, absent) for key in classes] for name, x in inputs.items()}
+        return aligned, Labels(classes, None, as_dict=True)
 
     pandas, transposed = sys.modules["pandas"], axis in (0, -2)
     tables = {name: pandas.Series(x) if name in dicts else x for name, x in labelled.items()}
     tables = {name: x.T if transposed else x for name, x in tables.items()}
     classes = _common({name: x.axes[-1] for name, x in tables.items()}, _union)
     frames = {name: x.index for name, x in tables.items() if x.ndim == 2}
-    rows = _common(frames, _same_rows) if frames and match_rows else None
+    shared = _common(frames, _same_rows) if frames and match_rows else None
 
     aligned = dict(inputs)
     for name, table in tables.items():
-        if rows is not None and table.ndim == 2 and not table.index.equals(rows):
-            table = table.reindex(rows)
+        if shared is not None and table.ndim == 2 and not table.index.equals(shared):
+            table = table.reindex(shared)
         values = _numbers(name, table)
         if not table.axes[-1].equals(classes):
             places = table.axes[-1].get_indexer(classes)
             values = np.where(places >= 0, values[..., places], absent)
         aligned[name] = values.T if transposed else values
-    return aligned, Labels(classes, rows, as_dict=False)
+    return aligned, Labels(classes, shared, as_dict=False)
 
 
 def _common(indexes: dict[str, Any], merge: Callable[[Any, Any], Any]) -> Any:

@@ -53,56 +53,67 @@ def by_kernel(job: Job, inputs: list[Tensor]) -> Tensor | None:
     has_kernel = inputs[0].is_cpu or tensors.uses_triton(inputs[0], job.kind)
     if not (has_kernel and all(is_plain(x) for x in inputs) and (key := key_of(job.measure))):
         return None
-    return _values(list(torch.broadcast_tensors(*inputs)), key, job.kind, list(job.tolerances))
+    p, q = (*torch.broadcast_tensors(*map(saveable, inputs)), None)[:2]
+    return _values(p, q, key, job.kind, list(job.tolerances))
+
+
+def saveable(x: Tensor) -> Tensor:
+    """Autograd refuses to keep a tensor that was made in inference mode, as a teacher's often is."""
+    return x.clone() if not torch.compiler.is_compiling() and x.is_inference() else x
 
 
 def _job(key: str, kind: Any, tolerances: list[float]) -> Job:
     return Job(measure_of(key), kind, tuple(tolerances))
 
 
+def _given(p: Tensor, q: Tensor | None) -> list[Tensor]:
+    return [p] if q is None else [p, q]
+
+
 @torch.library.custom_op("kullback::values", mutates_args=())
-def _values(inputs: list[Tensor], key: str, kind: str, tolerances: list[float]) -> Tensor:
-    return tensors.evaluate(_job(key, kind, tolerances), inputs, None, ())
+def _values(p: Tensor, q: Tensor | None, key: str, kind: str, tolerances: list[float]) -> Tensor:
+    return tensors.evaluate(_job(key, kind, tolerances), _given(p, q), None, ())
 
 
 @torch.library.custom_op("kullback::gradient", mutates_args=())
 def _gradient(
-    inputs: list[Tensor], side: int, factors: Tensor, key: str, kind: str, tolerances: list[float]
+    p: Tensor, q: Tensor | None, side: int, factors: Tensor, key: str, kind: str
 ) -> Tensor:
-    gradient = tensors.empty(inputs[side].shape, inputs[side].dtype, inputs[side].device)
-    targets = [None] * side + [gradient.view(-1, gradient.shape[-1])]
-    tensors.evaluate(_job(key, kind, tolerances), inputs, factors, targets)
+    """For rows whose values have been found, so that their sums need no second check."""
+    inputs = _given(p, q)
+    gradient = tensors.empty(p.shape, inputs[side].dtype, p.device)
+    targets = [None] * side + [gradient.view(-1, p.shape[-1])]
+    tensors.evaluate(_job(key, kind, [1.0] * len(inputs)), inputs, factors, targets)
     return gradient
 
 
 @_values.register_fake
-def _empty_values(inputs: list[Tensor], *_: Any) -> Tensor:
-    return inputs[0].new_empty(inputs[0].shape[:-1], dtype=tensors.value_dtype(inputs))
+def _empty_values(p: Tensor, q: Tensor | None, *_: Any) -> Tensor:
+    return p.new_empty(p.shape[:-1], dtype=tensors.value_dtype(_given(p, q)))
 
 
 @_gradient.register_fake
-def _empty_gradient(inputs: list[Tensor], side: int, *_: Any) -> Tensor:
-    return inputs[side].new_empty(inputs[side].shape)
+def _empty_gradient(p: Tensor, q: Tensor | None, side: int, *_: Any) -> Tensor:
+    return _given(p, q)[side].new_empty(p.shape)
 
 
 def _keep_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    arrays, *ctx.options = inputs
-    ctx.save_for_backward(*arrays)
+    p, q, *ctx.options = inputs
+    ctx.save_for_backward(p, q)
 
 
 def _backward(ctx: Any, factors: Tensor) -> tuple[Any, ...]:
-    inputs, wanted = list(ctx.saved_tensors), ctx.needs_input_grad[0]
-    sides = [side for side in range(len(inputs)) if wanted[side]]
+    (p, q), sides = ctx.saved_tensors, [side for side in (0, 1) if ctx.needs_input_grad[side]]
     if torch.is_grad_enabled():  # the gradient is itself to be differentiated
         job = _job(*ctx.options)
-        inputs = [x.view_as(x) for x in inputs]  # one tensor may be both inputs
+        inputs = [x.view_as(x) for x in _given(p, q)]  # one tensor may be both inputs
         dtype = torch.float64 if job.measure.needs_float64 else factors.dtype
         values = portable.evaluate(job, inputs, dtype).to(factors.dtype)
         found = torch.autograd.grad(values, [inputs[i] for i in sides], factors, create_graph=True)
     else:
-        found = [_gradient(inputs, side, factors, *ctx.options) for side in sides]
+        found = [_gradient(p, q, side, factors, *ctx.options[:2]) for side in sides]
     gradients = dict(zip(sides, found, strict=True))
-    return [gradients.get(side) for side in range(len(inputs))], None, None, None
+    return gradients.get(0), gradients.get(1), None, None, None
 
 
 _values.register_autograd(_backward, setup_context=_keep_inputs)

@@ -43,7 +43,7 @@ def evaluate(
     engine = _by_numba if inputs[0].is_cpu else _by_portable
     engine = _by_triton if uses_triton(inputs[0], job.kind) else engine
     factors = None if factors is None else factors.detach().reshape(-1)
-    targets = [(side, x) for side, x in enumerate(gradients) if x is not None]
+    targets: list[Any] = [(side, x) for side, x in enumerate(gradients) if x is not None]
     results = [engine(job, inputs, factors, *target) for target in targets or [(None, None)]]
     return results[0].to(value_dtype(inputs)).reshape(inputs[0].shape[:-1])
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kullback.arrays.operators import measure_of
+from kullback.arrays.operators import is_plain, measure_of, saveable
 from kullback.arrays.tensors import empty, value_dtype
 from kullback.losses.forward import Pass, Recipe
 
@@ -25,6 +25,12 @@ def fused_loss(
     given = [x for x in inputs if x is not None]
     # float16 gradients would underflow before a loss scaler could reach them.
     early = summed and torch.is_grad_enabled() and all(x.dtype != torch.float16 for x in given)
+    if not all(is_plain(x) for x in given):
+        raise TypeError(
+            "the losses take plain tensors and reverse-mode autograd; under torch.func, vmap, "
+            'forward mode or export, use kb.divergence(teacher, student, kind="logits")'
+        )
+    given = given if early or not torch.is_grad_enabled() else [saveable(x) for x in given]
     places = [i for i, x in enumerate(inputs) if x is not None]
     wanted = [early and x.requires_grad for x in given]
     return _run(given, factors, labels, places, wanted, key, list(recipe), summed)[0]

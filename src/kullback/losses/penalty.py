@@ -3,9 +3,9 @@
 from math import inf
 from typing import Literal
 
-import torch
 from torch import Tensor
 
+from kullback.engines.portable.frameworks import is_in_memory
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise.entry import unit_pair
 from kullback.losses import tokens
@@ -92,7 +92,7 @@ def _checked_factors(
     factors = tokens.token_factors(policy, mask, weights, reduction, denominator)
     for name, x in given.items():
         tokens.per_token(name, x, policy)
-        if x.is_cpu and not torch.compiler.is_compiling():
+        if is_in_memory(x):
             wrong = ~(x <= 1e-2) & (factors != 0)
             if wrong.any():
                 place = wrong.nonzero()[0].tolist()

@@ -4,8 +4,10 @@ from math import inf
 from typing import Any, NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from kullback.engines.portable.frameworks import is_in_memory
 from kullback.losses import tokens
 from kullback.losses.distilling import distillation
 from kullback.measures import Measure
@@ -17,6 +19,10 @@ class TopK(NamedTuple):
     log_probs: Tensor
     indices: Tensor
     log_rest: Tensor | None = None  # `(...)`, of all the others together, if it is known
+    temperature: float | Tensor = 1.0  # at which they were taken; batching makes it a tensor
+
+
+torch.serialization.add_safe_globals([TopK])
 
 
 def top_k(logits: Tensor, k: int, *, temperature: float = 1.0) -> TopK:
@@ -24,9 +30,10 @@ def top_k(logits: Tensor, k: int, *, temperature: float = 1.0) -> TopK:
     tokens.check_floats(logits=logits)
     if not 0 < k <= logits.shape[-1]:
         raise ValueError(f"k must be from 1 to {logits.shape[-1]}, not {k}")
+    tokens.check_positive("temperature", temperature)
     indices = logits.topk(k).indices
     log_probs = _bucketed(logits.detach(), indices, temperature).log_softmax(-1)
-    return TopK(log_probs[..., :-1], indices, log_probs[..., -1])
+    return TopK(log_probs[..., :-1], indices, log_probs[..., -1], float(temperature))
 
 
 def top_k_distillation(
@@ -35,36 +42,41 @@ def top_k_distillation(
     measure: str | Measure = "kl",
     *,
     mask: Tensor | None = None,
-    temperature: float = 1.0,
     temperature_squared: bool = False,
     **options: Any,
 ) -> Tensor:
     """`distillation` over the teacher's k classes and one for the rest: a lower bound on it.
 
-    `temperature` divides the student's logits; the teacher's is fixed when it is stored.
+    The student's logits are divided by the teacher's temperature.
     `options` are `weights`, `reduction` and `denominator`.
     """
     if unknown := [name for name in options if name not in ("weights", "reduction", "denominator")]:
         raise TypeError(f"top_k_distillation takes no {unknown[0]}")
-    log_probs, indices, log_rest = TopK(*teacher)
+    log_probs, indices, log_rest, temperature = TopK(*teacher)
+    if isinstance(temperature, Tensor):
+        if temperature.min() != temperature.max():
+            raise ValueError("a batch of teachers must share one temperature")
+        temperature = float(temperature.max())
     tokens.check_floats(log_probs=log_probs, student_logits=student_logits)
     if indices.shape != log_probs.shape or indices.shape[:-1] != student_logits.shape[:-1]:
         shapes = ", ".join(str(tuple(x.shape)) for x in (log_probs, indices, student_logits))
         raise ValueError(f"log_probs, indices and student_logits must share their tokens: {shapes}")
     kept = tokens.token_factors(log_probs[..., 0], mask, None, "none", None)[..., None] != 0
-    indices = indices.long().where(kept, torch.arange(indices.shape[-1], device=indices.device))
-    if indices.is_cpu and not torch.compiler.is_compiling():
-        _check_teacher(log_probs.where(kept, -inf), indices, student_logits.shape[-1])
+    log_probs, size = log_probs.where(kept, -inf), student_logits.shape[-1]
+    present = log_probs != -inf
+    if is_in_memory(indices):
+        _check_teacher(log_probs, indices.long(), present, size)
     log_rest = _remainder(log_probs) if log_rest is None else log_rest
     teacher_logits = torch.cat([log_probs, log_rest[..., None]], -1)
-    student = _bucketed(student_logits.where(kept, 0), indices, temperature)
+    # Padding points to one more class, which is impossible.
+    padded = F.pad(student_logits.where(kept, 0), (0, 1), value=-inf)
+    student = _bucketed(padded, indices.long().where(present, size), temperature)
     loss = distillation(teacher_logits, student, measure, mask=mask, **options)
     return loss * temperature**2 if temperature_squared else loss
 
 
 def _bucketed(logits: Tensor, indices: Tensor, temperature: float) -> Tensor:
     """The logits of `indices`, then that of all the others, summed rather than subtracted."""
-    tokens.check_positive("temperature", temperature)
     wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
     wide = (wide - wide.detach().amax(-1, keepdim=True)) / temperature
     others = wide.scatter(-1, indices, -inf)
@@ -80,12 +92,13 @@ def _remainder(log_probs: Tensor) -> Tensor:
     return (-wide.logsumexp(-1).expm1()).clamp(min=torch.finfo(wide.dtype).eps).log()
 
 
-def _check_teacher(log_probs: Tensor, indices: Tensor, size: int) -> None:
+def _check_teacher(log_probs: Tensor, indices: Tensor, present: Tensor, size: int) -> None:
     if not (log_probs.float().logsumexp(-1) <= 2e-2).all():
         raise ValueError(
             "log_probs must be log-probabilities among all classes, not logits; top_k makes them"
         )
-    if ((indices < 0) | (indices >= size)).any():
+    if (present & ((indices < 0) | (indices >= size))).any():
         raise ValueError(f"indices must be from 0 to {size - 1}, the student's last class")
-    if (indices.sort().values.diff() == 0).any():
+    distinct_padding = -1 - torch.arange(indices.shape[-1])
+    if (indices.where(present, distinct_padding).sort().values.diff() == 0).any():
         raise ValueError("indices names a class twice for one token")

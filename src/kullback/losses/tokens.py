@@ -6,6 +6,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from kullback.engines.portable.frameworks import is_in_memory
+
 Reduction = Literal["mean", "sum", "none"]
 
 
@@ -62,18 +64,21 @@ def token_factors(
     kept = factors != 0 if mask is None else _as_flags(per_token("mask", mask, like))
     if weights is not None:
         factors = per_token("weights", weights, like).to(dtype)
+    if reduction == "mean":
+        count = torch.as_tensor(
+            kept.sum() if denominator is None else denominator, device=like.device
+        )
+        if denominator is not None and is_in_memory(kept) and not count > 0 and kept.any():
+            raise ValueError(f"denominator must be positive, not {denominator}")
+        factors = factors / count.to(dtype).reshape(()).where(kept.any(), 1)
     factors = factors.where(kept, 0)
-    if reduction != "mean":
-        return factors
-    if isinstance(denominator, (int, float)) and not denominator >= 0:
-        raise ValueError(f"denominator cannot be {denominator}")
-    count = torch.as_tensor(kept.sum() if denominator is None else denominator, device=like.device)
-    return factors / count.to(dtype).reshape(()).where(count != 0, 1)
+    if weights is not None and is_in_memory(factors) and not factors.isfinite().all():
+        raise ValueError("weights must be finite for every token that is kept")
+    return factors
 
 
 def _as_flags(mask: Tensor) -> Tensor:
-    can_look = mask.is_cpu and not torch.compiler.is_compiling()
-    if mask.dtype != torch.bool and can_look and ((mask != 0) & (mask != 1)).any():
+    if mask.dtype != torch.bool and is_in_memory(mask) and ((mask != 0) & (mask != 1)).any():
         raise ValueError(
             "mask must be true or 1 for the tokens to keep, and false or 0 for the others; "
             "for labels, pass labels != -100, and for fractions, use weights"

@@ -4,7 +4,7 @@ from kullback.measures.catalogue import CHOICES, FAMILIES, NAMED, resolve
 from kullback.measures.custom import FDivergence
 from kullback.measures.definition import Edge, Measure, Outcome, Pair, Shortcut
 from kullback.measures.divergences import KL
-from kullback.measures.entropies import ENTROPY, PERPLEXITY, PROBABILITY, renyi_entropy
+from kullback.measures.entropies import ENTROPY, PERPLEXITY, PROBABILITY, SURPRISAL, renyi_entropy
 from kullback.measures.estimate import Estimate
 from kullback.measures.jensen_shannon import JS, JensenShannon
 from kullback.measures.powers import Alpha, Renyi
@@ -18,6 +18,7 @@ __all__ = [
     "NAMED",
     "PERPLEXITY",
     "PROBABILITY",
+    "SURPRISAL",
     "Alpha",
     "Edge",
     "Estimate",

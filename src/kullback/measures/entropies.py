@@ -31,6 +31,13 @@ PERPLEXITY = ENTROPY.but(name="perplexity", finish=_exponential, nats=0)
 PROBABILITY = Measure("probability", _probability_term, Edge(0.0), Edge(1.0), reads="outcome")
 
 
+def _surprisal_term(xp: Namespace, x: Outcome) -> Value:
+    return x.surprisal
+
+
+SURPRISAL = Measure("surprisal", _surprisal_term, Edge(inf), Edge(inf), reads="outcome")
+
+
 def _renyi_term(xp: Namespace, x: Outcome, order: Value) -> Value:
     """(pᵃ - p) / (1 - a), as the larger of the two powers times a fraction."""
     distance = xp.abs(order - 1)

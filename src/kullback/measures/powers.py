@@ -130,7 +130,11 @@ def _renyi(order: float) -> Measure:
 
 
 def checked_order(order: float) -> float:
-    return inf if order == inf else checked_number("order", order, 0, LARGEST_ORDER)
+    return (
+        inf
+        if checked_number("order", order, 0, inf) == inf
+        else checked_number("order", order, 0, LARGEST_ORDER)
+    )
 
 
 class Renyi(Measure):

@@ -79,11 +79,15 @@ class Across(Sweeps):
                     builder.store(column.value, builder.gep(columns, [place]))
 
     def _prefetch(self, index: ir.Value) -> None:
-        """Each turn fetches a class's worth of the rows that follow."""
+        """Each turn fetches a class's worth of the rows that follow, or else a later class."""
         for source in self.sources:
             if source.storage.contiguous:
                 turn = Lanes.of_scalar(self.builder, index) * (self.count * source.storage.size)
                 prefetch(source.start.pick([0]) + turn + _PREFETCH_BYTES, locality=2)
+            else:
+                later = self._address(source, self.builder.add(index, I64(16))).pick([0])
+                for line in (0, 64):
+                    prefetch(later + line, locality=2)
 
     def _read(self, source: Source) -> Lanes:
         builder, index = self.builder, self.position[0]

@@ -71,6 +71,16 @@ def transfer(storing: bool, address: Lanes, mask: Lanes, vector: ir.Value) -> ir
     return call(builder, name, vector.type, target, I32(1), mask.value, vector)
 
 
+def gathered(addresses: Lanes, vector: ir.Value) -> ir.Value:
+    """One load for each lane, which beats most processors' own instruction for this."""
+    builder = addresses.builder
+    for lane in range(addresses.count):
+        pointer = builder.inttoptr(addresses.lane(lane), POINTER)
+        entry = builder.load(pointer, align=1, typ=vector.type.element)
+        vector = builder.insert_element(vector, entry, I32(lane))
+    return vector
+
+
 def prefetch(address: Lanes, locality: int) -> None:
     builder = address.builder
     pointer = builder.inttoptr(address.lane(0), POINTER)

@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from kullback.engines.cpu import elementary
 from kullback.engines.cpu.lanes import F32, F64, FLAG, I32, I64, Builder, Lanes
-from kullback.engines.cpu.memory import Source, lane_numbers, transfer
+from kullback.engines.cpu.memory import Source, gathered, lane_numbers, transfer
 from kullback.measures.definition import Formula
 
 SweepPlan = dict[int, tuple[str, int]]  # each sweep's reduction and results, by its first slot
@@ -201,8 +201,11 @@ class Sweeps:
 
     def _load(self, source: Source, address: Lanes, mask: Lanes | None) -> Lanes:
         zeros = ir.VectorType(source.storage.element, self.count)(None)
-        stored = address.wrap(transfer(False, address, self._lanes(mask), zeros))
-        return source.storage.decode(stored, self.element)
+        if mask is None and address.count > 1:
+            stored = gathered(address, zeros)
+        else:
+            stored = transfer(False, address, self._lanes(mask), zeros)
+        return source.storage.decode(address.wrap(stored), self.element)
 
     def _write(self, target: Source, value: Lanes) -> None:
         (index, mask), stored = self.position, target.storage.encode(self._as_work(value))

@@ -10,7 +10,7 @@ from kullback.engines.cpu import elementary
 from kullback.engines.cpu.lanes import F32, F64, FLAG, Lanes
 from kullback.engines.gpu.writer import TYPES, WIDE, Writer
 from kullback.engines.rowwise import Task
-from kullback.measures.definition import Formula
+from kullback.measures.definition import Formula, Namespace
 
 # Rows have two indices, so that a slice such as logits[:, :-1] is read where it lies.
 _HEAD = """\
@@ -27,7 +27,7 @@ def kernel(
 class _Blocks:
     """`Rows` as loops over blocks of one row."""
 
-    xp = elementary
+    xp: Namespace = elementary
     tolerances: Sequence[Lanes]
     sharpness: Any
 

@@ -9,7 +9,7 @@ from kullback.engines.rowwise.gradient import Gradient
 from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.measures.definition import Edge, Formula, Measure, Value
 
-Output = Literal["values", "terms", 0, 1]  # a number asks for the gradient in that input as well
+Output = Literal["values", "terms"] | int  # a number asks for the gradient in that input as well
 
 
 class Job(NamedTuple):

@@ -25,7 +25,7 @@ def term_at_zero(xp: Namespace, measure: Measure, entry: Entry, otherwise: Value
     nothing = finite(measure.p_zero.limit) * q + finite(measure.q_zero.limit) * p
     one = xp.where(entry.q_zero, along(measure.q_zero, p, q), otherwise)
     one = xp.where(entry.p_zero, along(measure.p_zero, q, p), one)
-    return xp.where(both, nothing if isinstance(entry.view, Pair) else 0.0, one)
+    return xp.where(both, nothing if isinstance(entry.view, Pair) else measure.p_zero.limit, one)
 
 
 def _steep_term(xp: Namespace, measure: Measure, entry: Entry) -> Value:
