@@ -46,6 +46,12 @@ def test_tables(command, reference, candidate, folders, text):
         assert words in out
 
 
+def test_a_closed_pipe_does_not_lose_the_page(command, folders, text, tmp_path, monkeypatch):
+    monkeypatch.setattr("kullback.reports.models.show", lambda *_, **__: sys.exit(1))
+    command(*folders, "--text", text, "--html", tmp_path / "page.html")
+    assert "KL divergence from" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_the_gate(command, reference, candidate, folders, text, tmp_path):
     mean = tiny.true_kl(reference, candidate).mean()
     assert command(*folders, "--text", text, "--max-kl", mean * 1.01)[0] == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kullback.reports.models import to_html
+from kullback.reports.models import to_html, to_markdown
 from kullback.reports.text import number
 from tests.models import tiny
 
@@ -35,6 +35,18 @@ def test_colours_and_tips_follow_the_chosen_candidate(visit, reference, candidat
         assert page.inner_text("#tip").startswith(f"KL {number(result.token_kl[4])}\n")
         assert number(result.kl.max) in page.locator(".details:visible").inner_text()
         page.mouse.move(0, 0)
+
+
+def test_close_sizes_still_get_a_scale(visit, reference):
+    page = visit(tiny.compare(reference, ["float32", tiny.nudged(reference), tiny.model(seed=1)]))
+    labels = page.locator("figure:has-text('against size') text").all_text_contents()
+    assert {"0.08", "0.1", "0.15"} <= set(labels)
+
+
+@pytest.mark.parametrize("report", [to_html, to_markdown])
+def test_a_report_needs_a_candidate(report, reference, tmp_path):
+    with pytest.raises(ValueError, match="needs at least one candidate"):
+        report(tiny.compare(reference, save_reference=tmp_path / "saved"))
 
 
 def test_markup_stays_text(visit, reference, candidate):

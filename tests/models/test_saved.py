@@ -1,6 +1,7 @@
 from pathlib import Path
 from types import SimpleNamespace
 
+import peft
 import pytest
 import torch
 from numpy.testing import assert_allclose
@@ -84,7 +85,7 @@ def interrupt(reference, path):
 
 
 @pytest.mark.parametrize(
-    ("kept_bytes", "batches"), [(None, 1), (-7, 2), (3000, 3), (20, 3), (0, 3)]
+    ("kept_bytes", "batches"), [(None, 2), (-7, 2), (3000, 3), (20, 3), (0, 3)]
 )
 def test_an_interrupted_run_resumes(reference, saved, tmp_path, kept_bytes, batches):
     path, steps = tmp_path / "again.safetensors", []
@@ -96,6 +97,13 @@ def test_an_interrupted_run_resumes(reference, saved, tmp_path, kept_bytes, batc
     assert len(steps) == batches + 1
     assert path.read_bytes() == saved.read_bytes()
     assert not partial.exists()
+
+
+def test_a_last_batch_torn_by_a_power_cut_is_redone(reference, saved, tmp_path):
+    partial = interrupt(reference, tmp_path / "again")
+    partial.write_bytes(partial.read_bytes()[:-4096] + bytes(4096))
+    tiny.compare(reference, save_reference=tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == saved.read_bytes()
 
 
 def test_a_run_that_the_disk_cannot_hold_does_not_start(reference, saved, tmp_path, monkeypatch):
@@ -116,6 +124,43 @@ def test_another_model_does_not_resume_it(reference, tmp_path):
     with pytest.raises(ValueError, match=r"saved\.partial exists and was not saved from this"):
         tiny.compare(reference, save_reference=tmp_path / "saved")
     assert partial.read_bytes() == before
+
+
+def test_the_same_weights_under_another_configuration_are_another_model(reference, saved):
+    other = tiny.model(rope_parameters={"rope_type": "default", "rope_theta": 50.0})
+    torch.testing.assert_close(other.state_dict(), reference.state_dict())
+    with pytest.raises(ValueError, match="was not saved from this model"):
+        tiny.compare(other, other, save_reference=saved)
+
+
+def test_an_adapters_scale_is_part_of_its_identity(tmp_path):
+    def save(alpha):
+        config = peft.LoraConfig(lora_alpha=alpha, init_lora_weights=False)
+        tiny.compare(peft.get_peft_model(tiny.model(), config), save_reference=tmp_path / "saved")
+
+    save(8)
+    save(8)
+    with pytest.raises(ValueError, match="was not saved from this model"):
+        save(16)
+
+
+def test_offloaded_weights_are_part_of_the_identity(reference, tmp_path):
+    options = {"device": {"model": "cpu", "lm_head": "disk"}, "save_reference": tmp_path / "saved"}
+    tiny.compare(tiny.save(reference, tmp_path / "model"), **options)
+    tiny.compare(tmp_path / "model", **options)
+    reference.lm_head.weight.data[0] += 1
+    with pytest.raises(ValueError, match="was not saved from this model"):
+        tiny.compare(tiny.save(reference, tmp_path / "model"), **options)
+
+
+def test_max_tokens_must_ask_for_the_saved_tokens(reference, saved, tmp_path):
+    assert compare_models(saved, reference, max_tokens=5000).protocol.tokens == 160
+    short = tiny.compare(reference, save_reference=tmp_path / "short", max_tokens=20)
+    assert "stops at token 20" in short.protocol.rule
+    assert compare_models(tmp_path / "short", reference, max_tokens=20).protocol.tokens == 20
+    for path, limit in [(saved, 20), (tmp_path / "short", 5000)]:
+        with pytest.raises(ValueError, match=f"not {limit}; leave max_tokens out"):
+            compare_models(path, reference, max_tokens=limit)
 
 
 def test_an_existing_file_is_reused_or_left_alone(reference, candidate, saved, tmp_path):

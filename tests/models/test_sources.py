@@ -122,6 +122,7 @@ def test_gguf_as_candidate_and_as_reference(reference, tmp_path):
     check(result, reference, expected)
     assert result.size_bytes == quantised.stat().st_size
     assert tiny.compare(reference, exact).candidates[0].identical
+    assert gguf.get_tensor_name_map is gguf.tensor_mapping.get_tensor_name_map
 
 
 @pytest.mark.parametrize("targets", [["q_proj", "v_proj"], ["lm_head"]])
@@ -133,6 +134,52 @@ def test_an_adapter_folder(reference, folders, tmp_path, targets):
     result, quantised = tiny.compare(folders[0], [tmp_path, f"{tmp_path}:int8"]).candidates
     check(result, reference, adapted)
     assert quantised.kl.mean == pytest.approx(result.kl.mean, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ({}, {"modules_to_save": ["embed_tokens", "lm_head"]}),
+        ({"vocab_size": 320, "tie_word_embeddings": True}, {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Setting `save_embedding_layers`", "ignore:Found unexpected")
+def test_an_adapter_that_resized_the_vocabulary(tmp_path, shape, options):
+    folder, words = tiny.save(tiny.model(**shape), tmp_path / "base"), tiny.tokenizer()
+    words.add_special_tokens({"pad_token": "<pad>"})
+    base = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    base.resize_token_embeddings(len(words), mean_resizing=False)
+    adapted = lora(base, **options)
+    adapter = tiny.save(adapted, tmp_path / "adapter", words)
+    assert "adds 1 token" in tiny.compare(folder, adapter).candidates[0].notes[-1]
+    assert tiny.compare(adapter, adapted, tokenizer=words).candidates[0].identical
+
+
+def test_an_adapter_goes_on_the_revision_that_it_names(reference, folders, publish, tmp_path):
+    publish("owner/model", folders[0])
+    publish("owner/model", folders[1], "tuned", "b" * 40)
+    base = transformers.AutoModelForCausalLM.from_pretrained("owner/model", revision="tuned")
+    adapted = lora(base, revision="tuned")
+    adapted.save_pretrained(tmp_path, save_embedding_layers=False)
+    check(tiny.compare(reference, tmp_path).candidates[0], reference, adapted)
+
+
+def test_an_adapter_that_lacks_weights(reference, folders, tmp_path):
+    lora(transformers.AutoModelForCausalLM.from_pretrained(folders[0])).save_pretrained(tmp_path)
+    file = tmp_path / "adapter_model.safetensors"
+    save_file({key: each.clone() for key, each in load_file(file).items() if "q_" in key}, file)
+    with pytest.raises(ValueError, match=r"missing adapter keys.*v_proj"):
+        tiny.compare(reference, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_the_size_counts_weights_that_are_not_parameters(reference, tmp_path):
+    packed = torch.ao.quantization.quantize_dynamic(reference)
+    packed.model.register_buffer("table", torch.zeros(1000, dtype=torch.uint8))
+    comparison = tiny.compare(packed, reference, save_reference=tmp_path / "saved")
+    saving = 3 * (4 * 32 * 32 + 3 * 32 * 64 + 32 * tiny.CLASSES)
+    expected = comparison.candidates[0].size_bytes - saving + 1000
+    assert comparison.reference.size_bytes == pytest.approx(expected, abs=100)
 
 
 def test_a_base_model_that_peft_changed_in_place(reference):
@@ -236,6 +283,10 @@ def test_missing_models(reference, folders, tmp_path):
     refused(reference, "absent.gguf", "not found: there is no such file")
     refused(reference, tmp_path, "holds no model")
     refused(reference, f"{folders[0]}:int9", "unknown variant 'int9'")
+    for near_miss in ("bf16", "fp8", "nf4", "int1", "Q4_K_M"):
+        refused(reference, near_miss, f"unknown variant '{near_miss}'")
+    refused("int4", reference, "the reference must be a model")
+    refused(reference, None, "at least one candidate")
     refused(reference, [], "at least one candidate")
     refused(reference, [5], "not int", TypeError)
     refused(reference, reference.model, "LlamaModel is not a causal", TypeError)
@@ -286,6 +337,7 @@ def test_non_finite_logits(reference, candidate, name, value):
     [
         ({"window": 1}, "window must be at least 2"),
         ({"batch_size": 1.5}, "batch_size must be a whole number"),
+        ({"seed": None}, "seed must be a whole number"),
         ({"protocol": "half"}, "unknown protocol"),
         ({"dtype": "int8"}, "unknown dtype"),
         ({"device": "abacus"}, "device 'abacus' cannot be used"),

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from tokenizers import pre_tokenizers
@@ -135,6 +136,20 @@ def test_arrays_and_indented_records(tmp_path, content, names):
     assert read_text(path).documents == [Document(first, "one"), Document(second, CHAT)]
 
 
+def test_content_in_parts_is_joined():
+    parts = [{"type": "text", "text": "You "}, {"type": "text", "text": "asked."}]
+    assert read_text([*CHAT[:-1], {**CHAT[-1], "content": parts}]) == read_text(CHAT)
+    with pytest.raises(ValueError, match="must hold text alone"):
+        read_text([{"role": "user", "content": [{"type": "image", "url": "a.png"}]}])
+
+
+def test_a_table_is_read_by_its_column():
+    table = pd.DataFrame({"text": tiny.TEXTS})
+    assert read_text(table["text"]) == read_text(tiny.TEXTS)
+    with pytest.raises(TypeError, match="one column of the table"):
+        read_text(table)
+
+
 def test_text_past_the_limits(reference, tmp_path):
     with (tmp_path / "large.txt").open("w") as file:
         file.truncate(10**9 + 1)
@@ -154,6 +169,7 @@ def test_text_past_the_limits(reference, tmp_path):
         (b'{"text": "\\ud83d"}', "a.jsonl:1 has half of a character"),
         (b'{"messages": [{"role": "gpt", "content": "a"}]}', "a.jsonl:1: each message needs"),
         ('{"text": "a"}'.encode("utf-16"), "a.jsonl is not UTF-8"),
+        ('{"text": "a"}'.encode("utf-16-le"), "a.jsonl is not UTF-8"),
     ],
 )
 def test_bad_files(tmp_path, content, message):
@@ -173,6 +189,7 @@ def test_bad_files(tmp_path, content, message):
         ({"text": CHAT, "protocol": "llama.cpp"}, "not conversations"),
         ({"text": CHAT[:2]}, "no assistant's reply"),
         ({"text": str(Path(__file__))}, "pass Path"),
+        ({"text": "data/absent.txt"}, "pass Path"),
         ({"text": "a" * 600, "window": 600}, "reads at most 512 tokens"),
     ],
 )

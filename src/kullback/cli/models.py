@@ -114,16 +114,17 @@ def models(
     if save_reference:
         tokens = counted(comparison.protocol.tokens, "token")
         tell(f"{save_reference} holds {tokens} in {size(save_reference.stat().st_size)}")
+    # Files come first, since a pipe into `head` ends the process as it prints.
+    if markdown:
+        files.write(markdown, to_markdown(comparison, details=details), overwrite=overwrite)
+    if html:
+        files.write(html, to_html(comparison), overwrite=overwrite)
     if as_json:
         print(to_json(comparison.to_dict()))
     elif candidates:
         show(comparison, details=details)
         if not (details or html):
             print("\nTo see where the models differ, add --details or --html FILE.")
-    if markdown:
-        files.write(markdown, to_markdown(comparison, details=details), overwrite=overwrite)
-    if html:
-        files.write(html, to_html(comparison), overwrite=overwrite)
     if max_kl is not None:
         _gate(comparison, max_kl)
 

@@ -15,6 +15,10 @@ _HUB_NAME = re.compile(
     r"(?P<repo>\w[\w.-]*(/\w[\w.-]*)?)(/(?P<file>.+\.gguf))?(@(?P<revision>.+))?"
 )
 _HUB_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken", "*.py", "*model*.safetensors"]
+_EMBEDDING = re.compile(
+    r"\.(embed_tokens|embed_in|word_embeddings|wte)(\.base_layer|\.original_module)?\.weight$"
+)
+_ADAPTER_WEIGHTS = "adapter_model.safetensors"
 _TOKENIZER_FILES = ("tokenizer.json", "tokenizer.model", "tokenizer_config.json", "vocab.json")
 
 
@@ -27,6 +31,7 @@ class Checkpoint:
     adapter: "Checkpoint | None" = None
     repo: str | None = None
     revision: str | None = None
+    resized_to: int | None = None  # the rows of the embedding, if the adapter brings its own
 
     @property
     def has_tokenizer(self) -> bool:
@@ -34,10 +39,8 @@ class Checkpoint:
         return bool(self.gguf_file) or any((self.folder / f).is_file() for f in _TOKENIZER_FILES)
 
     def weight_files(self) -> list[Path]:
-        if self.gguf_file:
-            return [self.folder / self.gguf_file]
-        adapter = [self.adapter.folder / "adapter_model.safetensors"] if self.adapter else []
-        return _weight_files(self.folder) + adapter
+        base = [self.folder / self.gguf_file] if self.gguf_file else _weight_files(self.folder)
+        return [*base, self.adapter.folder / _ADAPTER_WEIGHTS] if self.adapter else base
 
 
 def locate(name: str, *, weights: bool = True) -> Checkpoint:
@@ -45,15 +48,18 @@ def locate(name: str, *, weights: bool = True) -> Checkpoint:
     path = Path(name).expanduser()
     if path.is_file():
         if not is_gguf(path):
-            raise ValueError(f"{name} is not a GGUF file; for other models, name the folder")
+            raise ValueError(
+                f"{name} is not a GGUF file; for other models, name the folder. "
+                "A saved reference can only be the reference"
+            )
         require("models", "gguf")
         return Checkpoint(path.absolute().parent, gguf_file=path.name)
     checkpoint = Checkpoint(path) if name and path.is_dir() else _download(name, weights)
     if checkpoint.gguf_file or not weights:
         return checkpoint
     if (checkpoint.folder / "adapter_config.json").is_file():
-        checkpoint = _with_base(name, checkpoint)
-    elif not (checkpoint.folder / "config.json").is_file():
+        return _with_base(name, checkpoint)
+    if not (checkpoint.folder / "config.json").is_file():
         raise ValueError(f"{name} holds no model: it has no config.json (name a GGUF file itself)")
     for file in checkpoint.weight_files():
         _check_safetensors(name, file)
@@ -105,16 +111,24 @@ def _with_base(name: str, adapter: Checkpoint) -> Checkpoint:
     require("models", "peft")
     if (adapter.folder / "config.json").is_file() and _weight_files(adapter.folder)[0].is_file():
         raise ValueError(f"{name} holds both a model and an adapter; give each its own folder")
-    base_name = _read_json(adapter.folder / "adapter_config.json").get("base_model_name_or_path")
+    config = _read_json(adapter.folder / "adapter_config.json")
+    base_name = config.get("base_model_name_or_path")
     if not base_name or Path(base_name).resolve() == adapter.folder.resolve():
         raise ValueError(f"the adapter {name} does not name its base in adapter_config.json")
+    if config.get("revision") and not Path(base_name).exists():
+        base_name += f"@{config['revision']}"
     try:
         base = locate(base_name)
     except ValueError as error:
         raise ValueError(f"the base of the adapter {name}: {error}") from error
     if base.adapter:
         raise ValueError(f"the base of the adapter {name} is itself an adapter; merge that first")
-    return replace(base, adapter=adapter)
+    _check_safetensors(name, adapter.folder / _ADAPTER_WEIGHTS)
+    with safe_open(adapter.folder / _ADAPTER_WEIGHTS, "np") as file:
+        rows = [
+            file.get_slice(key).get_shape()[0] for key in filter(_EMBEDDING.search, file.keys())
+        ]
+    return replace(base, adapter=adapter, resized_to=min(rows, default=None))
 
 
 def _weight_files(folder: Path) -> list[Path]:

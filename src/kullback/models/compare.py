@@ -14,7 +14,7 @@ from kullback.models.checkpoints import is_gguf
 from kullback.models.corpus import Corpus
 from kullback.models.documents import Text, read_text
 from kullback.models.heads import split
-from kullback.models.loading import fingerprint, loaded, release
+from kullback.models.loading import loaded, release
 from kullback.models.preflight import Candidate
 from kullback.models.protocols import cut
 from kullback.models.results import CandidateResult, ModelComparison, Protocol
@@ -26,6 +26,7 @@ from kullback.models.statistics import paired_tests
 from kullback.models.summary import passages, summarise
 from kullback.models.tensor_stream import partial_path
 from kullback.models.vocabulary import Vocabulary
+from kullback.models.weights import fingerprint
 
 Progress = Callable[[str, int, int], None]
 
@@ -70,7 +71,7 @@ def compare_models(
         raise TypeError(f"compare_models has no option {min(unknown)!r}")
     job = _Job(
         None if text is None else read_text(text),
-        _kl_and(measures),
+        _kl_and(measures or ()),
         None if save_reference is None else Path(save_reference).expanduser(),
         progress or (lambda step, done, total: None),
         Settings(**settings),
@@ -93,7 +94,7 @@ def _is_saved(reference: Any) -> bool:
     if not isinstance(reference, str | os.PathLike):
         return False
     path = Path(reference).expanduser()
-    if not path.exists() and partial_path(path).exists():
+    if path.suffix == ".partial" or (not path.exists() and partial_path(path).exists()):
         raise ValueError(f"{path} is unfinished; run the command that was saving it again")
     return path.is_file() and not is_gguf(path)
 
@@ -103,6 +104,7 @@ def _against_saved(saved: SavedReference, given: Any, job: _Job) -> ModelCompari
         raise ValueError(f"{saved.path} is a saved reference already")
     preflight.check_saved(saved, job.text, job.settings)
     sources = unwrapped(find_candidates(given, None, saved.model.name, job.settings))
+    preflight.check_purpose(sources, job.save_to)
     try:
         candidates = preflight.matched(sources, saved.vocabulary, job.settings)
         preflight.check_context(sources, saved.corpus.lengths.max())
@@ -117,12 +119,9 @@ def _against_model(source: Source, given: Any, job: _Job) -> ModelComparison:
     source, *sources = unwrapped(
         [source, *find_candidates(given, source, source.name, job.settings)]
     )
+    preflight.check_purpose(sources, job.save_to)
     vocabulary = Vocabulary.of(source.tokenizer, source.classes)
-    candidates = []
-    if job.save_to:
-        preflight.check_destination(job.save_to)
-    if sources or not job.save_to:
-        candidates = preflight.matched(sources, vocabulary, job.settings)
+    candidates = preflight.matched(sources, vocabulary, job.settings)
     sequences = _plan_text(source, sources, job)
     del sources  # their tokenizers, tens of MB each, have done their work
     with TemporaryDirectory(prefix="kullback-", ignore_cleanup_errors=True) as scratch:

@@ -12,6 +12,7 @@ from typing import Any
 
 Message = dict[str, Any]
 _JSON = (".jsonl", ".ndjson", ".json")
+_FILE_NAME = re.compile(r"[\w~./\\-]+\.(txt|jsonl)")
 _MOST_BYTES = 10**9
 _NOT_SPACE = re.compile(r"\S")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -49,6 +50,8 @@ def read_text(given: Any) -> Text:
     """A string is text, a path is a file, a dict is a JSON Lines record; or a list of those."""
     if given is None:
         return _built_in()
+    if hasattr(given, "columns"):  # iterating a data frame would give the columns' names
+        raise TypeError('text must be one column of the table, as in table["text"]')
     single = isinstance(given, str | bytes | os.PathLike | Mapping) or not isinstance(
         given, Iterable
     )
@@ -79,13 +82,17 @@ def _built_in() -> Text:
 
 def _documents(item: Any, name: str) -> Iterator[Document]:
     if isinstance(item, os.PathLike):
-        yield from _read_file(Path(item))
-    elif isinstance(item, str) and "." in item and os.path.isfile(item):  # noqa: PTH113
+        yield from _read_file(Path(item).expanduser())
+    elif isinstance(item, str) and _names_a_file(item):
         raise ValueError(f"a string is scored as text; to read the file, pass Path({item!r})")
     elif isinstance(item, str | Mapping | list):
         yield _record(item, name)
     else:
         raise TypeError(f"{name} must be a string, a Path or messages, not {type(item).__name__}")
+
+
+def _names_a_file(text: str) -> bool:
+    return bool(_FILE_NAME.fullmatch(text)) or ("." in text and os.path.isfile(text))  # noqa: PTH113
 
 
 def _read_file(path: Path) -> Iterator[Document]:
@@ -95,6 +102,8 @@ def _read_file(path: Path) -> Iterator[Document]:
         content = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 ({error})") from error
+    if content.count("\0") > len(content) / 4:
+        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 (it is full of NUL bytes)")
     if path.suffix.lower() not in _JSON:
         yield Document(path.name, content.rstrip())
         return
@@ -146,12 +155,23 @@ def _message(message: Any, place: str) -> Message:
             f'{place}: each message needs "content" and a "role" ({", ".join(_ROLES)}), '
             f"but one is {str(message)[:80]}"
         )
-    return {**fields, "role": role, "content": _whole(fields.get("content") or "", place)}
+    return {**fields, "role": role, "content": _whole(_words(fields.get("content"), place), place)}
 
 
-def _whole(content: Any, place: str) -> Any:
+def _words(content: Any, place: str) -> str:
+    """Content in parts is joined, since many templates would print the list itself."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    parts = content if isinstance(content, list) else [content]
+    texts = [part.get("text") if isinstance(part, Mapping) else part for part in parts]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"{place}: a message must hold text alone, not {str(content)[:80]}")
+    return "".join(map(str, texts))
+
+
+def _whole(content: str, place: str) -> str:
     """JSON can hold one half of an emoji, which no tokenizer takes."""
-    if isinstance(content, str) and (half := _SURROGATE.search(content)):
+    if half := _SURROGATE.search(content):
         raise ValueError(f"{place} has half of a character, {half[0]!a}; remove it")
     return content
 

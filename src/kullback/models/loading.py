@@ -3,10 +3,10 @@
 import copy
 import ctypes
 import gc
-import hashlib
 import sys
+import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 from weakref import WeakSet
@@ -19,6 +19,7 @@ from kullback.models.results import ModelInfo
 from kullback.models.settings import Settings
 from kullback.models.sources import Source, reading
 from kullback.models.variants import DTYPES, cast, quantise
+from kullback.models.weights import size_in_bytes
 
 _OUR_MODULES: WeakSet[torch.nn.Module] = WeakSet()  # loaded or copied here, and not yet freed
 
@@ -29,8 +30,6 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
     with ExitStack() as stack, torch.no_grad():
         if source.wrapped_by is not None:
             stack.enter_context(source.wrapped_by.disable_adapter())
-        if source.checkpoint and source.checkpoint.gguf_file:
-            stack.enter_context(_remembering_gguf_names())
         with reading(source.name):
             model, size = _load(source, settings)
         if model is not source.model:
@@ -57,15 +56,6 @@ def release() -> None:
         trim(0)
 
 
-def fingerprint(model: Any) -> str:
-    """A digest of every weight in memory."""
-    digest = hashlib.sha256()
-    for tensor in _plain_tensors(model.parameters()):
-        if not tensor.is_meta:
-            digest.update(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
-    return digest.hexdigest()
-
-
 def _load(source: Source, settings: Settings) -> tuple[Any, int]:
     """The model and the bytes that its weights take."""
     dtype = DTYPES.get(source.variant or "")
@@ -83,7 +73,7 @@ def _load(source: Source, settings: Settings) -> tuple[Any, int]:
         return model, quantise(model, source.variant, getattr(stored, "itemsize", 4))
     if source.checkpoint and not dtype:
         return model, sum(file.stat().st_size for file in source.checkpoint.weight_files())
-    return model, sum(tensor.nbytes for tensor in _plain_tensors(model.parameters()))
+    return model, size_in_bytes(model)
 
 
 def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -> Any:
@@ -91,28 +81,38 @@ def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -
     if checkpoint.gguf_file:
         unpacked = GgufConfig(dequantize=True)
         options = {"gguf_file": checkpoint.gguf_file, "quantization_config": unpacked}
-    model, report = AutoModelForCausalLM.from_pretrained(
-        checkpoint.folder,
-        config=copy.deepcopy(config),
-        dtype=dtype,
-        device_map=settings.device_map,
-        trust_remote_code=settings.trust_remote_code,
-        use_kernels=False,  # they are code from the hub
-        output_loading_info=True,
-        **options,
-    )
+    with _remembering_gguf_names() if checkpoint.gguf_file else nullcontext():
+        model, report = AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder,
+            config=copy.deepcopy(config),
+            dtype=dtype,
+            device_map=settings.device_map,
+            trust_remote_code=settings.trust_remote_code,
+            use_kernels=False,  # they are code from the hub
+            output_loading_info=True,
+            **options,
+        )
     if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
         raise ValueError(f"its files lack {len(missing)} of its weights, such as {missing[0]}")
-    if checkpoint.adapter:
-        from peft import PeftModel
+    if checkpoint.resized_to:
+        model.resize_token_embeddings(checkpoint.resized_to, mean_resizing=False)
+    return _adapted(model, checkpoint.adapter) if checkpoint.adapter else model
 
-        return PeftModel.from_pretrained(model, checkpoint.adapter.folder)
-    return model
+
+def _adapted(base: Any, adapter: Checkpoint) -> Any:
+    from peft import PeftModel
+
+    with warnings.catch_warnings():  # PEFT's own strict mode also rejects harmless spare keys
+        warnings.filterwarnings("error", ".*missing adapter keys")
+        return PeftModel.from_pretrained(base, adapter.folder)
 
 
 @contextmanager
 def _remembering_gguf_names() -> Iterator[None]:
-    """transformers has gguf build one table anew for every module: half of the time to load."""
+    """transformers has gguf build one table anew for every module: half of the time to load.
+
+    The table depends on its arguments alone and is only read, so any caller may share it.
+    """
     import gguf
 
     build = gguf.get_tensor_name_map
@@ -132,13 +132,3 @@ def _evaluating(model: Any) -> Iterator[None]:
     finally:
         for module in training:
             module.training = True
-
-
-def _plain_tensors(tensors: Any) -> Iterator[torch.Tensor]:
-    """The storage behind each tensor; a quantised subclass reports the size it stands for."""
-    for tensor in tensors:
-        if hasattr(tensor, "__tensor_flatten__"):
-            names, _ = tensor.__tensor_flatten__()
-            yield from _plain_tensors(getattr(tensor, name) for name in names)
-        else:
-            yield tensor.detach()

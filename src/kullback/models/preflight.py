@@ -33,8 +33,6 @@ def with_tokenizer(reference: Source, settings: Settings) -> Source:
 
 
 def matched(sources: list[Source], vocabulary: Vocabulary, settings: Settings) -> list[Candidate]:
-    if not sources:
-        raise ValueError("name at least one candidate, or a file to save the reference in")
     if any(source.tokenizer is None for source in sources):
         chosen = find_tokenizer(settings.tokenizer, settings)
         sources = [replace(each, tokenizer=each.tokenizer or chosen) for each in sources]
@@ -63,9 +61,13 @@ def check_context(sources: list[Source], longest: int) -> None:
             )
 
 
-def check_destination(path: Path) -> None:
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"cannot save the reference as {path}: name a file in an existing folder")
+def check_purpose(candidates: list[Source], save_to: Path | None) -> None:
+    if not candidates and not save_to:
+        raise ValueError("name at least one candidate, or a file to save the reference in")
+    if save_to and (save_to.is_dir() or not save_to.parent.is_dir()):
+        raise ValueError(
+            f"cannot save the reference as {save_to}: name a file in an existing folder"
+        )
 
 
 def check_saved(saved: SavedReference, text: Text | None, settings: Settings) -> None:
@@ -76,10 +78,14 @@ def check_saved(saved: SavedReference, text: Text | None, settings: Settings) ->
             f"the saved reference {saved.path} was made from another text ({protocol.text}); "
             "leave the text out, or save a new reference"
         )
+    # A limit that the text did not reach asks for the same tokens as any greater one.
+    limit = settings.max_tokens
+    if limit and not protocol.truncated:
+        limit = min(limit, protocol.tokens)
     asked_and_stored = {
         "protocol": (settings.protocol, protocol.name),
         "window": (settings.window, protocol.window),
-        "max_tokens": (settings.max_tokens, protocol.tokens),
+        "max_tokens": (limit, protocol.tokens),
         "samples": (settings.samples, None if protocol.seed is None else protocol.sequences),
         "seed": (settings.seed or None, protocol.seed),
     }

@@ -1,6 +1,7 @@
 """Cutting text into windows, and saying in words how it was done."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,11 @@ def cut(text: Text, source: Source, settings: Settings) -> tuple[Corpus, Protoco
         raise ValueError(f"{text.name} is too short: it has no token to predict from another")
     corpus = Corpus.of(kept, names)
     check_known(corpus.tokens, source)
-    return corpus, describe(corpus, settings.protocol or "all", rule, window, text)
+    protocol = describe(corpus, settings.protocol or "all", rule, window, text)
+    if protocol.tokens == settings.max_tokens:
+        rule += f" Scoring stops at token {protocol.tokens:,}."
+        protocol = replace(protocol, rule=rule, truncated=True)
+    return corpus, protocol
 
 
 def describe(corpus: Corpus, name: str, rule: str, window: int, text: Text) -> Protocol:

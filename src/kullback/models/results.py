@@ -37,6 +37,7 @@ class Protocol:
     documents: int
     sequences: int
     tokens: int
+    truncated: bool = False  # whether `max_tokens` ended the text
 
 
 @dataclass(frozen=True)

@@ -97,10 +97,10 @@ def write_reference(
             f"the reference's run takes {stream.size / 1e9:.1f} GB, more than is free in "
             f"{stream.path.parent}; lower max_tokens, or save the reference on another disk"
         )
-    total, written, done = reference.protocol.tokens, stream.rows_written(), 0
-    started = False
+    total, done = reference.protocol.tokens, 0
+    written, started = min(stream.rows_written(), total), False
     for batch in reference.corpus.batches(batch_size, model.token_budget):
-        if done + len(batch.rows) > written or done + len(batch.rows) == total:
+        if done + len(batch.rows) >= written:  # the last batch written may be torn, so redo it
             report(done, total)
             states = model.states(batch)
             if not started:
@@ -108,7 +108,7 @@ def write_reference(
                 started = True
             stream.append(states)
         done += len(batch.rows)
-    stream.finish(durable=weights_sha256 is not None)
+    stream.finish()
     report(total, total)
 
 
@@ -135,7 +135,7 @@ def _stream(reference: SavedReference, model: SplitModel, weights: str | None) -
         "protocol": json.dumps(asdict(reference.protocol)),
         "head": json.dumps(head and {"scale": head.scale, "cap": head.cap}),
     }
-    return TensorStream(reference.path, tensors, metadata)
+    return TensorStream(reference.path, tensors, metadata, durable=weights is not None)
 
 
 def _check_format(path: Path, metadata: dict[str, Any]) -> None:

@@ -52,7 +52,7 @@ class Settings:
 
 
 def _check_count(name: str, value: object, smallest: int) -> None:
-    if value is None:
+    if value is None and name != "seed":
         return
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")

@@ -1,6 +1,7 @@
 """What the user named as a model, resolved without loading any weights."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 from kullback.models.checkpoints import Checkpoint, locate
 from kullback.models.settings import Settings
 from kullback.models.variants import VARIANTS
+
+_LIKE_A_VARIANT = re.compile(r"(u?int|b?float|bf|[nm]?fp?)\d+|i?q\d(_\w+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,8 @@ class Source:
     @property
     def classes(self) -> int:
         """The width of the logits, padding included."""
-        return self.config.get_text_config().vocab_size
+        resized_to = self.checkpoint.resized_to if self.checkpoint else None
+        return resized_to or self.config.get_text_config().vocab_size
 
     @property
     def context(self) -> int | None:
@@ -62,6 +66,8 @@ def find_candidates(
     """Resolve one candidate, a list of them or a dict by name. Names come out distinct."""
     if isinstance(given, str | os.PathLike | torch.nn.Module):
         given = [given]
+    elif given is None:
+        given = []
     named = given.items() if isinstance(given, Mapping) else ((None, each) for each in given)
     found: dict[str, Source] = {}
     for label, candidate in named:
@@ -121,6 +127,7 @@ def _from_files(name: str, settings: Settings) -> Source:
     location, colon, variant = name.rpartition(":")
     if not colon or Path(name).exists() or set(variant) & set("/\\"):
         location, variant = name, ""
+        _check_not_a_variant(name)
     elif variant.lower() not in VARIANTS:
         raise ValueError(f"unknown variant {variant!r} in {name}; choose {', '.join(VARIANTS)}")
     checkpoint = locate(location)
@@ -132,6 +139,15 @@ def _from_files(name: str, settings: Settings) -> Source:
         )
     tokenizer = _read_tokenizer(checkpoint, settings)
     return Source(name, config, tokenizer, checkpoint, variant=variant.lower() or None)
+
+
+def _check_not_a_variant(name: str) -> None:
+    """The hub's own answer to `bf16` or `Q4_K_M` would not say what went wrong."""
+    if Path(name).exists() or not _LIKE_A_VARIANT.fullmatch(name):
+        return
+    if name.lower() in VARIANTS:
+        raise ValueError(f"{name} is a variant, so the reference must be a model, or MODEL:{name}")
+    raise ValueError(f"unknown variant {name!r}; choose {', '.join(VARIANTS)}, or name a GGUF file")
 
 
 def _from_memory(model: Any, settings: Settings) -> Source:

@@ -33,10 +33,13 @@ class TensorStream:
     """Writes `PATH.partial`, which becomes `PATH` once the last of `tensors` has all its rows.
 
     That last tensor only gives the shape and dtype, and is best made on the meta device.
+    A `durable` stream syncs each write, so that a power cut can damage only the last.
     """
 
-    def __init__(self, path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]):
-        self.path, self.partial = path, partial_path(path)
+    def __init__(
+        self, path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str], durable: bool
+    ):
+        self.path, self.partial, self.durable = path, partial_path(path), durable
         self.header = _header(tensors, metadata)
         *self.fixed, growing = tensors.values()
         self.rows_start = len(self.header) + sum(tensor.nbytes for tensor in self.fixed)
@@ -68,16 +71,24 @@ class TensorStream:
             self.append(tensor)
 
     def append(self, tensor: torch.Tensor) -> None:
-        with self.partial.open("ab") as file:
-            file.write(tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy())
+        self._write(raw_bytes(tensor))
 
-    def finish(self, *, durable: bool) -> None:
-        with self.partial.open("r+b") as file:
-            file.write(_CRC.pack(_crc(file, self.partial.stat().st_size)))
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
+    def finish(self) -> None:
+        with self.partial.open("rb") as file:
+            crc = _crc(file, self._bytes_written())
+        self._write(_CRC.pack(crc))
         self.partial.replace(self.path)
+
+    def _write(self, data: bytes | memoryview) -> None:
+        with self.partial.open("ab") as file:
+            file.write(data)
+            file.flush()
+            if self.durable:
+                os.fsync(file.fileno())
+
+
+def raw_bytes(tensor: torch.Tensor) -> memoryview:
+    return tensor.cpu().contiguous().view(-1).view(torch.uint8).numpy().data
 
 
 def partial_path(path: Path) -> Path:

@@ -40,6 +40,8 @@ def notes(comparison: ModelComparison) -> list[str]:
 
 
 def ranked(comparison: ModelComparison) -> list[CandidateResult]:
+    if not comparison.candidates:
+        raise ValueError("a report needs at least one candidate")
     by_name = {candidate.name: candidate for candidate in comparison.candidates}
     return [by_name[name] for name in comparison.ranking]
 
@@ -71,6 +73,8 @@ def overview(comparison: ModelComparison, label: Callable[[str], str] = str) -> 
 
 def details(candidate: CandidateResult) -> list[Table]:
     """Where one candidate differs. These tables quote the text."""
+    if candidate.identical:
+        return []
     tables = [_worst_tokens(candidate), _by_document(candidate), _by_position(candidate)]
     return [table for table in tables if table.rows]
 

@@ -18,8 +18,6 @@ _PERCENTILES = {"median": "50%", "p90": "90%", "p99": "99%", "p999": "99.9%", "m
 def to_html(comparison: ModelComparison) -> str:
     """A page that needs no other file and no network. It quotes the text."""
     candidates = content.ranked(comparison)
-    if not candidates:
-        raise ValueError("a page needs at least one candidate")
     charts = (_by_size(candidates), _by_position(candidates), _by_percentile(candidates))
     left_out = comparison.protocol.tokens - len(candidates[0].favourites)
     return render(
@@ -45,7 +43,9 @@ def _by_size(candidates: list[CandidateResult]) -> Chart | None:
     points = list(map(point, candidates))
     if len(points) < 2:
         return None
-    axis = log_axis("size of the weights, MB", (each.x for each in points))
+    # Sizes are often close, and an axis that only just held them would have a single tick.
+    sizes = [each.x * margin for each in points for margin in (0.8, 1.25)]
+    axis = log_axis("size of the weights, MB", sizes)
     return chart("KL against size", axis, _MEAN_KL, [[each] for each in points])
 
 
