@@ -65,8 +65,8 @@ def test_files_are_not_read_into_memory(command):
         (["pickled.npy"], "cannot read pickled.npy"),
         (["short.npy"], "short.npy: it is cut short"),
         (["short.safetensors:t"], "short.safetensors: it is cut short"),
-        (["empty.npy"], "cannot read empty.npy"),
-        (["empty.safetensors"], "no whole safetensors header"),
+        (["empty.npy"], "empty.npy is empty"),
+        (["text.safetensors"], "no whole safetensors header"),
         (["both.safetensors"], "both.safetensors:NAME; it has"),
         (["both.safetensors:t"], "cannot be negative"),
         (["q.npy", "--measure", "nope"], "unknown measure"),
@@ -79,6 +79,7 @@ def test_bad_input(command, tmp_path, arguments, message):
     for whole in (tmp_path / "q.npy", tmp_path / "both.safetensors"):
         whole.with_stem("short").write_bytes(whole.read_bytes()[:-8])
         whole.with_stem("empty").touch()
+    (tmp_path / "text.safetensors").write_text("a page that says the download failed")
     status, out, err = command("arrays", "p.npy", *arguments)
     assert (status, out) == (2, "")
     assert message in err

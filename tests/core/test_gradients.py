@@ -87,6 +87,13 @@ def test_the_other_functions(function):
     assert torch.autograd.gradcheck(function, tensors(P, Q), fast_mode=True)
 
 
+def test_asking_for_a_gradient_does_not_change_the_value():
+    p, q = torch.tensor([0.5, 0.5]), [1e-50, 1.0]
+    plain = kb.kl(p, q)
+    assert plain < inf
+    assert kb.kl(p.requires_grad_(), q) == plain == torch.vmap(lambda p: kb.kl(p, q))(p[None])
+
+
 def test_a_shared_zero_has_no_gradient():
     p, q = tensors([0.25, 0.75, 0], [0.5, 0.5, 0])
     assert all(x.isfinite().all() for x in torch.autograd.grad(kb.kl(p, q), (p, q)))

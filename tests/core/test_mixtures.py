@@ -34,7 +34,7 @@ def test_js_many(spread, kind):
 
 def test_js_many_of_labelled_and_identical_members():
     assert kb.js_many([{"a": 1}, {"b": 1}, {"c": 1}]) == approx(log(3))
-    assert kb.js_many([BASE] * 3) == 0
+    assert kb.js_many([BASE] * 3) == kb.js_many(np.eye(2), weights=[1, 0]) == 0
 
 
 @pytest.mark.parametrize("dependence", [1, 1e-8])
@@ -68,12 +68,12 @@ def test_inception_score_whole_streamed_and_split():
 
 def test_the_stream_keeps_nothing_and_survives_a_bad_batch():
     stream, batch = kb.InceptionScore(), np.eye(100)
-    stream.update(batch)
-    tracemalloc.start()
-    for _ in range(50):
-        stream.update(batch.copy())
-    kept, _ = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    for _ in range(2):  # the first round compiles
+        tracemalloc.start()
+        for _ in range(30):
+            stream.update(batch.copy())
+        kept, _ = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
     with pytest.raises(ValueError, match=r"outputs\[0, :\] sums to 2"):
         stream.update(2 * batch)
     assert kept < batch.nbytes

@@ -59,6 +59,17 @@ def test_pairwise_needs_little_beyond_its_result(measure):
     assert peak_memory(lambda: kb.pairwise(rows, measure=measure)) < 2 * 8 * 1000**2
 
 
+def test_a_call_after_the_main_thread_has_ended():
+    program = """
+import atexit, numpy as np, kullback as kb
+logits = np.zeros((40, 30_000), np.float32)
+kb.kl(logits, logits, kind="logits")
+atexit.register(lambda: print(kb.kl(logits, logits, kind="logits").sum()))
+"""
+    settings = os.environ | {"KULLBACK_NUM_THREADS": "2"}
+    assert float(subprocess.check_output([sys.executable, "-c", program], env=settings)) == 0
+
+
 def test_a_light_import_and_no_folder_for_the_cache(tmp_path):
     """Numba is pointed at a folder that cannot be made, as in a read-only install."""
     (tmp_path / "file").touch()

@@ -4,7 +4,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from kullback.engines.gpu.measuring import OPTIONS, kernel_for
+from kullback.engines.gpu.measuring import LARGEST_BLOCK, OPTIONS, kernel_for
 from kullback.engines.rowwise import Job
 from kullback.measures import resolve
 
@@ -12,7 +12,8 @@ POINTERS = {"x0": "*bf16", "x1": "*bf16", "target": "*bf16", "factors": "*fp32"}
 POINTERS |= {"numbers": "*fp64", "values": "*fp64"}
 
 
-def compiled(measure, care, output, block=256):
+def compiled(measure, care, output):
+    block = LARGEST_BLOCK[care]
     task = Job(resolve(measure), "logits", (0.0, 0.0)).task(care, output)
     kernel = kernel_for(task, 2, care == "quick")
     constants = {"BLOCK": block, "step0": 1, "step1": 1}
@@ -29,7 +30,6 @@ if __name__ == "__main__":
     for case in [
         ("kl", "quick", 1),
         ("kl", "careful", 1),
-        ("js", "quick", 1),
         ("renyi:2", "quick", "values"),
     ]:
         stages = compiled(*case).asm

@@ -1,4 +1,4 @@
-"""The kernels run on a GPU if there is one, and otherwise in Triton's interpreter."""
+"""With a GPU, both of its engines run on it. Without, Triton's interpreter does."""
 
 import pytest
 import torch
@@ -6,11 +6,11 @@ import torch
 from kullback.arrays import tensors
 
 
-@pytest.fixture
-def device(monkeypatch):
+@pytest.fixture(params=["triton", "portable"] if torch.cuda.is_available() else ["interpreter"])
+def device(request, monkeypatch):
     pytest.importorskip("triton")
-    if torch.cuda.is_available():
-        monkeypatch.setenv("KULLBACK_TRITON", "1")
-        return "cuda"
-    monkeypatch.setattr(tensors, "uses_triton", lambda x, kind: True)
-    return "cpu"
+    if request.param == "interpreter":
+        monkeypatch.setattr(tensors, "uses_triton", lambda x, kind: True)
+        return "cpu"
+    monkeypatch.setenv("KULLBACK_TRITON", "1" if request.param == "triton" else "0")
+    return "cuda"

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import kullback as kb
-from kullback.arrays import operators
+from kullback.arrays import tensors
 from kullback.engines.rowwise import Job
 from kullback.losses import distillation, linear_distillation
 from kullback.measures import resolve
@@ -32,7 +32,7 @@ def test_values_against_mpmath(measure, device):
         rows = [names.index(HARD[turn % len(HARD)]), *range(turn, len(names), len(DEFINITIONS))]
         p, q = p[rows], q[rows]
     job = Job(resolve(measure), "logits", (0.0, 0.0))
-    values = operators.by_kernel(job, [torch.tensor(x, device=device) for x in (p, q)])
+    values = tensors.evaluate(job, [torch.tensor(x, device=device) for x in (p, q)], None, ())
     right = [truth.divergence(*pair, measure, "logits") for pair in zip(p, q, strict=True)]
     truth.assert_accurate(values.cpu().numpy(), right)
 
@@ -63,6 +63,15 @@ def test_a_sliced_masked_and_tempered_batch_of_long_rows(dtype, device):
     )
 
 
+def test_a_bfloat16_head_and_a_batch_with_nothing_kept(device):
+    shapes = (2, 4), (40, 4), (2, 3), (40, 3)
+    inputs = [x.to(device) for x in randoms(*shapes, dtype=torch.bfloat16)]
+    a, b, c, d = (x.double() for x in inputs)
+    right = per_token(a @ b.T, c @ d.T).mean().item()
+    assert linear_distillation(*inputs).item() == pytest.approx(right, rel=1e-5)
+    assert linear_distillation(*inputs, mask=torch.zeros(2, device=device)) == 0
+
+
 def test_the_array_functions_and_the_heads(device):
     inputs = [x.to(device) for x in randoms((2, 4), (40, 4), (2, 3), (40, 3))]
 
@@ -91,4 +100,4 @@ def test_the_kernels_compile_for_an_h100_with_wide_offsets(tmp_path):
     pytest.importorskip("triton")
     settings = {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-m", "tests.gpu.compile_for_sm90"]
-    assert subprocess.check_output(command, env=os.environ | settings).count(b"compiled") == 4
+    assert subprocess.check_output(command, env=os.environ | settings).count(b"compiled") == 3

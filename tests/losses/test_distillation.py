@@ -17,7 +17,7 @@ from tests.losses.reference import DEFINITIONS, assert_matches, per_token, rando
 
 TEACHER, NOISE = (2 * x for x in randoms((2, 4, 70), (2, 4, 70)))
 STUDENT = TEACHER + NOISE * torch.tensor([1, 1, 0.1, 0.001])[:, None]
-STUDENT[0, 0] = -TEACHER[0, 0]  # so far off that Rényi's sum is taken in logarithms
+STUDENT[0, 0] = -2 * TEACHER[0, 0]  # so far off that Rényi's sum is taken in logarithms
 PAIR = [TEACHER, STUDENT]
 MASK = torch.tensor([[1, 1, 0, 1], [0, 1, 0, 0]]).bool()
 
@@ -36,6 +36,16 @@ def test_each_token_s_gradient_matches_float64(measure, engine, monkeypatch):
             partial(per_token, teacher.double(), measure=measure),
             [student],
         )
+
+
+@pytest.mark.parametrize("measure", ["kl", "reverse_kl", "js", "total_variation", "renyi:0.7"])
+def test_a_confident_student(measure):
+    student = NOISE[0, 0] + 22 * F.one_hot(torch.tensor(0), 70)
+    assert_matches(
+        partial(distillation, TEACHER[0, 0], measure=measure),
+        partial(per_token, TEACHER[0, 0].double(), measure=measure),
+        [student],
+    )
 
 
 @pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
@@ -117,7 +127,7 @@ def test_a_teacher_from_inference_mode():
 
 
 def test_other_modes_of_differentiation_are_refused():
-    with pytest.raises(TypeError, match="use kb.divergence"):
+    with pytest.raises(TypeError, match=r"use kb\.divergence"):
         torch.func.jvp(partial(distillation, TEACHER), (STUDENT,), (NOISE,))
 
 
@@ -132,6 +142,14 @@ def test_the_module_compiles_whole(reduction):
         module = Distillation(measure, reduction=reduction)
         compiled = torch.compile(module, fullgraph=True, backend="aot_eager")
         assert_matches(partial(compiled, mask=MASK), partial(module, mask=MASK), PAIR, upstream=2)
+
+
+def test_options_that_change_at_every_step_compile_once_or_twice():
+    compiled = torch.compile(distillation, fullgraph=True, backend="aot_eager")
+    for step in range(12):
+        options = {"denominator": step + 5, "temperature": 2 - step / 20, "mask": MASK.long()}
+        options |= {"labels": MASK.long(), "label_weight": 0.5 - step / 40}
+        assert compiled(*PAIR, **options) == approx(distillation(*PAIR, **options))
 
 
 @pytest.mark.parametrize(

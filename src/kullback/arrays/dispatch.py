@@ -56,7 +56,8 @@ def _from_numpy(inputs: Inputs, result: Any, factor: float) -> Array:
 
 def _by_portable(inputs: Inputs, job: Job, arrays: list[Array], output: Output = "values") -> Array:
     xp = frameworks.namespace(inputs.like)
-    dtype = conversion.widest_float(inputs.like) if job.measure.needs_float64 else inputs.dtype
+    wide = job.measure.needs_float64 or 64 in [conversion.precision(x) for x in arrays]
+    dtype = conversion.widest_float(inputs.like) if wide else inputs.dtype
     return xp.astype(portable.evaluate(job, arrays, dtype, output), inputs.dtype, copy=False)
 
 
@@ -80,8 +81,7 @@ def values(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
         from kullback.arrays import operators
 
         result = operators.by_kernel(job, arrays)
-    if result is None:
-        result = _by_portable(inputs, job, arrays)
+    result = _by_portable(inputs, job, arrays) if result is None else result.to(inputs.dtype)
     check(inputs, measure, result)
     return result * factor
 

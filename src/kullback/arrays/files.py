@@ -22,10 +22,10 @@ def open_array(location: str) -> np.memmap[Any, Any]:
     if (end := location.lower().find(".safetensors:")) >= 0 and not path.exists():
         end += len(".safetensors")
         path, name = Path(location[:end]), location[end + 1 :]
-    if not path.is_file():
-        raise ValueError(f"{path} is not a file")
     if path.suffix.lower() not in (".npy", ".safetensors"):
-        raise ValueError(f"{path} must be a .npy file, as numpy.save writes, or .safetensors")
+        raise ValueError(f"{path} must be .npy or .safetensors, which can be mapped; .npz cannot")
+    if not path.is_file() or not path.stat().st_size:
+        raise ValueError(f"{path} is {'empty' if path.is_file() else 'not a file'}")
     try:
         if path.suffix.lower() == ".npy":
             return np.lib.format.open_memmap(path, mode="r")  # which refuses pickles
@@ -51,7 +51,8 @@ def _open_tensor(path: Path, name: str | None) -> np.memmap[Any, Any]:
         (name,) = tensors
     if name not in tensors:
         names = ", ".join(list(tensors)[:20]) or "none"
-        raise ValueError(f"name one of its tensors, as in {path.name}:NAME; it has {names}")
+        absent = "" if name is None else f"it has no {name!r}; "
+        raise ValueError(f"{absent}name one of its tensors, as in {path.name}:NAME; it has {names}")
     dtype, shape, start = tensors[name]
     if dtype not in _SAFETENSORS_TYPES:
         raise ValueError(f"{name} holds {dtype}, not integers or floats of 16 bits or more")

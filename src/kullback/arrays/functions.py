@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kullback import measures
-from kullback.arrays import conversion, dispatch, shortcut
+from kullback.arrays import conversion, dispatch, vectors
 from kullback.arrays.inputs import Inputs
 from kullback.arrays.labels import Labels, align, is_labelled
 from kullback.engines.portable import frameworks
@@ -20,7 +20,7 @@ from kullback.measures import Measure, resolve
 def _measured(
     given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
 ) -> Array:
-    if axis == -1 and base is None and (value := shortcut.value(given, measure, kind)) is not None:
+    if axis == -1 and base is None and (value := vectors.value(given, measure, kind)) is not None:
         return value
     inputs = Inputs(given, kind, axis)
     values = dispatch.values(inputs, measure, dispatch.per_nat(measure, base))

@@ -67,9 +67,12 @@ class Inputs:
     def in_library(self) -> list[Array]:
         """The arrays, all in the library of the result."""
         return [
-            conversion.beside(self.like, x, self.dtype) if isinstance(x, np.ndarray) else x
+            conversion.beside(self.like, x, self._float_for(x)) if isinstance(x, np.ndarray) else x
             for x in self.arrays
         ]
+
+    def _float_for(self, x: Array) -> Any:
+        return conversion.widest_float(self.like) if conversion.precision(x) == 64 else self.dtype
 
     def in_numpy(self) -> list[Array]:
         return [conversion.to_numpy(x) for x in self.arrays]

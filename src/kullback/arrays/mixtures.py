@@ -33,7 +33,8 @@ def spread(members: Array, probs: Array, weights: Array, kind: Kind) -> tuple[Ar
     given = {"members": members, "mixture": xp.log(centre) if kind == "logits" else centre}
     distances = dispatch.values(Inputs(given, "logits" if kind == "logits" else "counts", -1), KL)
     total = xp.sum(weights * distances, axis=-1)
-    alike = xp.all(probs == probs[..., :1, :], axis=(-2, -1))
+    greatest = xp.max(xp.where(weights[..., None] > 0, probs, 0.0), axis=-2, keepdims=True)
+    alike = xp.all((probs == greatest) | (weights[..., None] == 0), axis=(-2, -1))
     return xp.where(alike, total - xp.detach(total), total), mixture
 
 

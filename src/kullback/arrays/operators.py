@@ -8,9 +8,12 @@ from torch import Tensor
 from kullback import measures
 from kullback.arrays import tensors
 from kullback.engines import portable
+from kullback.engines.portable.frameworks import is_traced
 from kullback.engines.rowwise import Job
 from kullback.measures import Measure
 
+# They may copy a few numbers to the device, or wait for it.
+TAGS = (torch.Tag.cudagraph_unsafe,)
 _numbered: list[Measure] = []  # those that a name cannot rebuild
 
 
@@ -27,7 +30,11 @@ def _number(measure: Measure, identity: int) -> str:
 def key_of(measure: Measure) -> str:
     """Text by which an operator finds the measure; empty if no kernel can hold its formula."""
     is_family = isinstance(measure, (measures.JensenShannon, measures.Alpha, measures.Renyi))
-    if is_family or measure.name.startswith("entropy:"):
+    if (
+        is_family
+        or measures.NAMED.get(measure.name) is measure
+        or measure.name.startswith("entropy:")
+    ):
         return measure.name
     return _number(measure, id(measure))
 
@@ -44,8 +51,7 @@ def is_plain(x: Tensor) -> bool:
         return False
     if torch.compiler.is_compiling():
         return not torch.compiler.is_exporting()
-    has_tangent = torch.autograd.forward_ad.unpack_dual(x).tangent is not None
-    return type(x) in (Tensor, torch.nn.Parameter) and not has_tangent
+    return not is_traced(x) and torch.autograd.forward_ad.unpack_dual(x).tangent is None
 
 
 def by_kernel(job: Job, inputs: list[Tensor]) -> Tensor | None:
@@ -58,7 +64,7 @@ def by_kernel(job: Job, inputs: list[Tensor]) -> Tensor | None:
 
 
 def saveable(x: Tensor) -> Tensor:
-    """Autograd refuses to keep a tensor that was made in inference mode, as a teacher's often is."""
+    """Autograd refuses to keep a tensor made in inference mode, as a teacher's often is."""
     return x.clone() if not torch.compiler.is_compiling() and x.is_inference() else x
 
 
@@ -70,12 +76,12 @@ def _given(p: Tensor, q: Tensor | None) -> list[Tensor]:
     return [p] if q is None else [p, q]
 
 
-@torch.library.custom_op("kullback::values", mutates_args=())
+@torch.library.custom_op("kullback::values", mutates_args=(), tags=TAGS)
 def _values(p: Tensor, q: Tensor | None, key: str, kind: str, tolerances: list[float]) -> Tensor:
     return tensors.evaluate(_job(key, kind, tolerances), _given(p, q), None, ())
 
 
-@torch.library.custom_op("kullback::gradient", mutates_args=())
+@torch.library.custom_op("kullback::gradient", mutates_args=(), tags=TAGS)
 def _gradient(
     p: Tensor, q: Tensor | None, side: int, factors: Tensor, key: str, kind: str
 ) -> Tensor:

@@ -1,7 +1,7 @@
 """Values and gradients of PyTorch tensors, outside autograd, on the engine for their device."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import prod
 from typing import Any
 
@@ -74,9 +74,25 @@ def _by_triton(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: 
 
 def _by_portable(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: Any) -> Tensor:
     dtype = widest_float(inputs[0]) if job.measure.needs_float64 else value_dtype(inputs)
-    if target is None:
-        values = portable.evaluate(job, inputs, dtype).reshape(-1)
-    else:
-        matrices = [x.reshape(target.shape) for x in inputs]
-        values = portable.gradient(job, matrices, side, factors.to(dtype), target)
-    return values if factors is None else values.where(factors != 0, 0)
+    if factors is None:
+        return portable.evaluate(job, inputs, dtype)
+    values = torch.zeros_like(factors, dtype=dtype)
+    if target is not None:
+        target.zero_()
+    for rows, block in kept_blocks(inputs, factors, dtype):
+        if target is None:
+            values[rows] = portable.evaluate(job, block, dtype)
+        else:
+            values[rows], slopes = portable.gradient(job, block, side, factors[rows].to(dtype))
+            target[rows] = slopes.to(target.dtype)
+    return values
+
+
+def kept_blocks(
+    inputs: Sequence[Tensor], factors: Tensor, dtype: torch.dtype
+) -> Iterator[tuple[Tensor, list[Tensor]]]:
+    """The numbers and contents of the rows whose factor is not 0, a few at a time."""
+    places = factors.reshape(1, *inputs[0].shape[:-1]).nonzero()
+    step = portable.entries_per_block(inputs[0]) // inputs[0].shape[-1] or 1
+    for rows, place in zip(factors.nonzero()[:, 0].split(step), places.split(step), strict=True):
+        yield rows, [x[None][place.unbind(1)].to(dtype) for x in inputs]

@@ -1,6 +1,7 @@
 """The `kullback` command: arguments in, reports out."""
 
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -23,6 +24,8 @@ def _describe() -> None:
 
 def main() -> None:
     """Run the command line, turning errors in the input into one message and status 2."""
+    if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack some of a report's signs
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ValueError, TypeError, OSError, MissingExtraError) as error:

@@ -5,9 +5,9 @@ from kullback.extras import require
 require("torch", "torch")
 
 from kullback.losses.distilling import distillation, linear_distillation  # noqa: E402
+from kullback.losses.likeliest import TopK, top_k, top_k_distillation  # noqa: E402
 from kullback.losses.modules import Distillation, KLPenalty, LinearDistillation  # noqa: E402
 from kullback.losses.penalty import kl_estimate, kl_penalty  # noqa: E402
-from kullback.losses.sparse import TopK, top_k, top_k_distillation  # noqa: E402
 
 __all__ = [
     "Distillation",

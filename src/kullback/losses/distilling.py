@@ -6,7 +6,7 @@ from torch import Tensor
 from kullback.arrays.operators import key_of
 from kullback.losses import tokens
 from kullback.losses.forward import Recipe
-from kullback.losses.operator import fused_loss
+from kullback.losses.fused import fused_loss
 from kullback.losses.tokens import Reduction
 from kullback.measures import Measure, resolve
 
@@ -80,9 +80,9 @@ def linear_distillation(
     _check_tokens(teacher_hidden, student_hidden, "hidden")
     sizes = len(teacher_head), len(student_head)
     recipe = _recipe(sizes, vocabulary, temperature, temperature_squared, labels, label_weight)
-    recipe = Recipe(
-        *recipe[:4], *_for_both("logit_scale", logit_scale, 1), *_for_both("soft_cap", soft_cap, 0)
-    )
+    scales, caps = _for_both("logit_scale", logit_scale, 1), _for_both("soft_cap", soft_cap, 0)
+    recipe = recipe._replace(teacher_scale=scales[0], student_scale=scales[1])
+    recipe = recipe._replace(teacher_cap=caps[0], student_cap=caps[1])
     factors = tokens.token_factors(
         student_hidden[..., 0].detach(), mask, weights, reduction, denominator
     )
@@ -162,7 +162,7 @@ def _recipe(
         raise ValueError(f"vocabulary must be from 1 to {min(sizes)}, not {vocabulary}")
     if (labels is None) != (label_weight is None):
         raise ValueError("labels and label_weight, their share of the loss, must come together")
-    if not 0 <= (share := float(label_weight or 0)) <= 1:
+    if not 0 <= (share := 0.0 if label_weight is None else label_weight) <= 1:
         raise ValueError(f"label_weight must be between 0 and 1, not {label_weight}")
-    scale = temperature**2 if temperature_squared else 1.0
-    return Recipe(float(vocabulary or 0), float(temperature), (1 - share) * scale, share)
+    scale = temperature * temperature if temperature_squared else 1.0
+    return Recipe(vocabulary or 0, temperature, (1 - share) * scale, share)

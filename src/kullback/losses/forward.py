@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from kullback.arrays import tensors
-from kullback.engines.portable import row_blocks
 from kullback.engines.rowwise import Job
 from kullback.losses.heads import Head
 from kullback.measures import Measure
@@ -19,7 +18,7 @@ Tensors = Sequence[Tensor | None]
 
 
 class Recipe(NamedTuple):
-    """A loss's options, all as floats, which an operator can take. 0 stands for none."""
+    """A loss's options, all as numbers, which an operator can take. 0 stands for none."""
 
     vocabulary: float
     temperature: float
@@ -55,21 +54,18 @@ class Pass(NamedTuple):
         return losses
 
     def _cross_entropy(self, logits: Tensor, labels: Tensor, gradient: Tensor | None) -> Tensor:
-        share, logits = self.recipe.label_weight, logits.reshape(-1, logits.shape[-1])
-        factors = self.factors.flatten().where(labels.flatten() != NO_LABEL, 0) * share
-        used, losses = (factors != 0)[:, None], torch.zeros_like(factors)
-        labels = labels.reshape(-1, 1).where(used, 0)
-        if labels.is_cpu and len(wrong := labels[(labels < 0) | (labels >= logits.shape[1])]):
-            raise ValueError(
-                f"labels holds {wrong[0]}; a label is below {logits.shape[1]}, or is {NO_LABEL}"
-            )
-        for rows in row_blocks(logits):
-            log_probs = logits[rows].log_softmax(1, dtype=losses.dtype)
+        share, size, labels = self.recipe.label_weight, logits.shape[-1], labels.reshape(-1, 1)
+        factors = self.factors.flatten().where(labels[:, 0] != NO_LABEL, 0) * share
+        if len(wrong := labels[(factors[:, None] != 0) & ((labels < 0) | (labels >= size))]):
+            raise ValueError(f"labels holds {wrong[0]}; a label is below {size}, or is {NO_LABEL}")
+        losses = torch.zeros_like(factors)
+        for rows, (block,) in tensors.kept_blocks([logits], factors, losses.dtype):
+            log_probs = block.log_softmax(1)
             chosen = log_probs.gather(1, labels[rows])
-            losses[rows] = -share * chosen.where(used[rows], 0)[:, 0]
+            losses[rows] = -share * chosen[:, 0]
             if gradient is not None:
                 slopes = log_probs.exp_().scatter_(1, labels[rows], chosen.expm1())
-                gradient[rows] += slopes.mul_(factors[rows, None]).masked_fill_(~used[rows], 0)
+                gradient[rows] += slopes.mul_(factors[rows, None])
         return losses
 
     def through_heads(self, inputs: Tensors, gradients: Tensors) -> Tensor:

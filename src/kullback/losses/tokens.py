@@ -1,6 +1,7 @@
 """What every loss shares: checks on its tensors, and each token's weight in the result."""
 
 from math import inf
+from numbers import Real
 from typing import Any, Literal
 
 import torch
@@ -30,7 +31,7 @@ def check_order(fixed: list[Tensor | None], trained: list[Tensor | None], order:
 
 
 def check_positive(name: str, value: float) -> None:
-    if not isinstance(value, (int, float)):
+    if not isinstance(value, Real):
         raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
     if not 0 < value < inf:
         raise ValueError(f"{name} must be positive and finite, not {value}")
@@ -65,12 +66,12 @@ def token_factors(
     if weights is not None:
         factors = per_token("weights", weights, like).to(dtype)
     if reduction == "mean":
-        count = torch.as_tensor(
-            kept.sum() if denominator is None else denominator, device=like.device
-        )
+        count = kept.sum() if denominator is None else denominator
         if denominator is not None and is_in_memory(kept) and not count > 0 and kept.any():
             raise ValueError(f"denominator must be positive, not {denominator}")
-        factors = factors / count.to(dtype).reshape(()).where(kept.any(), 1)
+        if isinstance(count, Tensor):
+            count = count.to(factors).reshape(())
+        factors = factors.where(kept, 0) / (count + (~kept.any()).to(dtype))
     factors = factors.where(kept, 0)
     if weights is not None and is_in_memory(factors) and not factors.isfinite().all():
         raise ValueError("weights must be finite for every token that is kept")
@@ -78,11 +79,17 @@ def token_factors(
 
 
 def _as_flags(mask: Tensor) -> Tensor:
-    if mask.dtype != torch.bool and is_in_memory(mask) and ((mask != 0) & (mask != 1)).any():
-        raise ValueError(
-            "mask must be true or 1 for the tokens to keep, and false or 0 for the others; "
-            "for labels, pass labels != -100, and for fractions, use weights"
-        )
+    if mask.dtype == torch.bool:
+        return mask
+    is_flags = ((mask == 0) | (mask == 1)).all()
+    message = (
+        "mask must be true or 1 for the tokens to keep, and false or 0 for the others; "
+        "for labels, pass labels != -100, and for fractions, use weights"
+    )
+    if not is_in_memory(mask):
+        torch._assert_async(is_flags, message)
+    elif not is_flags:
+        raise ValueError(message)
     return mask != 0
 
 

@@ -14,7 +14,7 @@ from kullback.engines.cpu.memory import Storage
 from kullback.engines.cpu.threads import in_parallel
 
 Offsets = NDArray[np.int64]
-Task = Callable[..., Any]
+Traced = Callable[..., Any]  # see `Plan.task`
 
 ENTRIES_PER_BLOCK = 1 << 18  # fixed, so that the number of threads never changes a result
 _LONG_ROW = 4 * ENTRIES_PER_BLOCK
@@ -65,17 +65,17 @@ _NO_TARGET = Operand(np.empty((0, 0))).arguments()
 
 
 @lru_cache(maxsize=1024)
-def _kernel(task: Task, single: bool, layout: Layout, target: Any, *inputs: Any) -> Kernel:
+def _kernel(task: Traced, single: bool, layout: Layout, target: Any, *inputs: Any) -> Kernel:
     storages = tuple(Storage(dtype.name, step == dtype.itemsize) for dtype, step in inputs)
     return kernel_for(
-        Plan(task, layout, storages, single, np.dtype(target).name, getattr(task, "is_rare", False))
+        Plan(task, layout, storages, single, np.dtype(target).name, getattr(task, "compact", False))
     )
 
 
 class Launch(NamedTuple):
     """A task with the numbers and rows it runs on."""
 
-    task: Task
+    task: Traced
     numbers: NDArray[np.float64]
     inputs: list[Operand]
     single: bool

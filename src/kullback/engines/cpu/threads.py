@@ -1,8 +1,10 @@
 """A pool of threads for kernels that release the interpreter lock."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
@@ -11,11 +13,13 @@ Result = TypeVar("Result")
 
 
 def thread_count() -> int:
-    """`KULLBACK_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores this process may use."""
+    """`KULLBACK_NUM_THREADS`, else PyTorch's, else `OMP_NUM_THREADS`, else the usable cores."""
     if setting := os.environ.get("KULLBACK_NUM_THREADS"):
         if not setting.isdecimal() or int(setting) == 0:
             raise ValueError(f"KULLBACK_NUM_THREADS must be a positive integer, not {setting!r}")
         return int(setting)
+    if count := getattr(sys.modules.get("torch"), "get_num_threads", None):
+        return count()  # which a DataLoader's workers set to 1
     if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(int(setting), 1)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -46,8 +50,11 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
                 return
             results[index] = work(items[index])
 
-    futures = [_pool().submit(drain) for _ in range(helpers)]
+    futures = []
     try:
+        with suppress(RuntimeError):  # the pool closes when the main thread ends
+            for _ in range(helpers):
+                futures.append(_pool().submit(drain))
         drain()
     finally:
         # Kernels hold bare addresses, so none may outlive the call, even an interrupted one.

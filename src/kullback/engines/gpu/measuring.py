@@ -15,7 +15,7 @@ from kullback.engines.rowwise import Care, Job, Task
 
 # Nothing may be fused behind a formula's back, which would undo compensated arithmetic.
 OPTIONS = {"enable_fp_fusion": False}
-_LARGEST_BLOCK: dict[Care, int] = {"quick": 4096, "careful": 512}
+LARGEST_BLOCK: dict[Care, int] = {"quick": 2048, "careful": 512}
 
 
 @lru_cache(maxsize=256)
@@ -53,7 +53,7 @@ def evaluate(
     arguments += (_numbers(job, values.device), factors, values, width, classes)
     narrow = all(x.is_floating_point() and x.element_size() <= 4 for x in inputs)
     with torch.cuda.device_of(values):
-        for care, largest in _LARGEST_BLOCK.items():
+        for care, largest in LARGEST_BLOCK.items():
             single = narrow and care == "quick" and not job.measure.needs_float64
             task = job.task(care, "values" if side is None else side)
             block = min(max(triton.next_power_of_2(classes), 32), largest)

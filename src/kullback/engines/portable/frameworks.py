@@ -40,7 +40,7 @@ def is_traced(x: Array) -> bool:
             torch.compiler.is_compiling()
             or torch.jit.is_tracing()
             or torch._C._functorch.is_functorch_wrapped_tensor(x)
-            or type(x) not in (torch.Tensor, torch.nn.Parameter)
+            or type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         )
     return is_jax(x) and isinstance(x, sys.modules["jax"].core.Tracer)
 

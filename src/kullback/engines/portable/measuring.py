@@ -63,23 +63,13 @@ def evaluate(job: Job, arrays: list[Array], dtype: object, output: Output = "val
         return in_blocks(on_block, arrays)
 
 
-def gradient(job: Job, arrays: list[Array], side: int, factors: Array, target: Array) -> Array:
-    """The values of two matrices. `target` gets each row's factor times its gradient in `side`."""
-    xp, values = frameworks.namespace(factors), []
-    for block in row_blocks(target):
-        inputs = [xp.astype(x[block], factors.dtype, copy=False) for x in arrays]
-        rows = _Arrays(job, inputs, factors[block, None])
-        values.append(rowwise.evaluate(rows, job.measure, job.kind, "careful", side)[:, 0])
-        target[block] = rows.stored
-    return xp.concat(values)
+def gradient(job: Job, arrays: list[Array], side: int, factors: Array) -> tuple[Array, Array]:
+    """For one block: each row's value, and its factor times its gradient in input `side`."""
+    rows = _Arrays(job, arrays, factors[..., None])
+    return rowwise.evaluate(rows, job.measure, job.kind, "careful", side)[..., 0], rows.stored
 
 
-def row_blocks(matrix: Array) -> list[slice]:
-    step = _entries_per_block(matrix) // matrix.shape[1] or 1
-    return [slice(start, start + step) for start in range(0, max(len(matrix), 1), step)]
-
-
-def _entries_per_block(x: Array) -> int:
+def entries_per_block(x: Array) -> int:
     return _ENTRIES_IN_MEMORY if frameworks.is_in_memory(x) else _ENTRIES_ON_DEVICE
 
 
@@ -87,7 +77,7 @@ def in_blocks(compute: Callable[..., Array], arrays: list[Array]) -> Array:
     """`compute` on arrays that broadcast, split along their leading axes, and joined again."""
     xp = frameworks.namespace(arrays[0])
     shape = np.broadcast_shapes(*(tuple(x.shape) for x in arrays))
-    limit = _entries_per_block(arrays[0])
+    limit = entries_per_block(arrays[0])
     axis = next((axis for axis, size in enumerate(shape[:-1]) if size > 1), None)
     if axis is None or prod(shape) <= limit:
         return compute(*arrays)

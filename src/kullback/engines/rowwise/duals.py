@@ -151,6 +151,9 @@ class DualNamespace:
     sqrt = _unary("sqrt", lambda xp, x, y: xp.where(y > 0, 0.5 / y, 0.0))
     square = _unary("square", lambda xp, x, y: 2 * x)
 
+    def pow(self, x: Value, exponent: float) -> Value:
+        return x**exponent
+
     def exp_and_expm1(self, x: Dual) -> tuple[Dual, Dual]:
         power, excess = self.base.exp_and_expm1(x.value)
         return x.chained(power, power), x.chained(excess, power)

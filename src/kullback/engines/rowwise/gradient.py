@@ -72,7 +72,7 @@ class _MovingLogs:
 class Gradient(Evaluation):
     """Gives each row's value, and stores `rows.factor` times its gradient in input `side`.
 
-    A row whose value is not finite has a gradient of 0.
+    A row whose value is infinite has a gradient of 0, and an invalid row one of NaN.
     """
 
     def __init__(self, rows: Rows, measure: Measure, kind: Kind, care: Care, side: int) -> None:
@@ -93,51 +93,67 @@ class Gradient(Evaluation):
         moved = _moving(xp, entry, self.moves, self.kind)
         return term_of(xp, measure, moved, careful=self.care == "careful")
 
-    def _terms(self, entry: Entry, *entries: Value) -> tuple[Value, ...]:
-        term, x = self._moved_term(entry), entries[self.side]
-        (pull,) = self.recall(lambda: slope_of(term))
-        if self.kind == "logits":
-            return value_of(term), pull
-        return value_of(term), self.xp.where(x == 0, 0.0, pull), x
+    def _is_dominant(self, entry: Entry) -> Value:
+        return entry.probs()[self.side] > 0.75 * self.reader.mass
 
-    def _finished(self, total: Value, pulls: Value, weights: Value = None) -> tuple[Value, ...]:
-        """The value, its slope in the sum, the sum of the pulls, and what a rescue reduced to."""
-        self.weights, value = weights, Dual(self.xp, total, 1 / self.reader.mass)
+    def _apart(self, entry: Entry, pull: Value) -> tuple[Value, ...]:
+        """The pull of a dominant class, and the pull and probability of any other.
+
+        A dominant class's share of all pulls would cancel its own, so it is found from the others.
+        """
+        where, dominant = self.xp.where, self._is_dominant(entry)
+        if self.kind != "logits":
+            pull = where((entry.p_zero, entry.q_zero)[self.side], 0.0, pull)
+        prob = entry.probs()[self.side]
+        return where(dominant, pull, 0.0), where(dominant, 0.0, pull), where(dominant, 0.0, prob)
+
+    def _terms(self, entry: Entry, *entries: Value) -> tuple[Value, ...]:
+        term = self._moved_term(entry)
+        (pull,) = self.recall(lambda: slope_of(term))
+        weight = () if self.kind == "logits" else (entries[self.side],)
+        return value_of(term), *self._apart(entry, pull), *weight
+
+    def _finished(self, total: Value, *sums: Value) -> tuple[Value, ...]:
+        """The value, its slope in the sum, what a rescue reduced to, and the sums of `_apart`."""
+        self.weight, value = sums[-1], Dual(self.xp, total, 1 / self.reader.mass)
         if self.measure.finish is not None:
             value = self.measure.finish(self.duals, value, *self.measure.parameters)
-        return value.value, value.slope, pulls, total * nan
+        return value.value, value.slope, total * nan, *sums[:3]
 
     def _rescued(self, rescue: Formula) -> tuple[Value, ...]:
         value = rescue(self.duals, self.logs, *self.measure.parameters)
-        result = self.logs.result
-        shares, pulls = self.rows.sum(lambda *x: self._rescued_pull(result, *x))
-        return value.value, value.slope / shares, pulls, result
 
-    def _rescued_pull(self, result: Value, *entries: Value) -> tuple[Value, Value]:
-        entry = _moving(self.duals, self.reader.read(*entries), self.moves, self.kind)
-        return self.logs.share_and_pull(entry, result)
+        def parts(*entries: Value) -> tuple[Value, ...]:
+            entry = self.reader.read(*entries)
+            share, pull = self._share_and_pull(entry, self.logs.result)
+            return share, *self._apart(entry, pull)
+
+        shares, *sums = self.rows.sum(parts)
+        return value.value, value.slope / shares, self.logs.result, *sums
+
+    def _share_and_pull(self, entry: Entry, result: Value) -> tuple[Value, Value]:
+        return self.logs.share_and_pull(_moving(self.duals, entry, self.moves, self.kind), result)
 
     def run(self) -> Value:
-        xp, rows = self.xp, self.rows
-        value, slope, pulls, result = self._results()
-        counts, slope = (xp.abs(value) < inf) & (rows.factor != 0), slope * rows.factor
-        per_mass = 1 / self.reader.mass
+        xp, rows, mass = self.xp, self.rows, self.reader.mass
+        value, slope, result, dominant_pull, other_pulls, other_probs = self._results()
+        pulls, slope = dominant_pull + other_pulls, slope * rows.factor * rows.sharpness
+        dominant_net = (dominant_pull * other_probs - (mass - other_probs) * other_pulls) / mass
+        finite, otherwise = xp.abs(value) < inf, xp.where(xp.isnan(value), nan, 0.0)
 
         def gradient(*entries: Value) -> Value:
             entry, x = self.reader.read(*entries), entries[self.side]
             (pull,) = self.recall(lambda: slope_of(self._moved_term(entry)))
             if self.measure.rescue is not None:
-                pull = xp.patch(
-                    result == result, pull, lambda: self._rescued_pull(result, *entries)[1]
-                )
+                rescued = ~xp.isnan(result)
+                pull = xp.patch(rescued, pull, lambda: self._share_and_pull(entry, result)[1])
             if self.kind == "logits":
-                net = xp.fma(entry.probs()[self.side], -pulls * per_mass, pull) * rows.sharpness
+                net = xp.fma(entry.probs()[self.side], -pulls / mass, pull)
+                net = xp.where(self._is_dominant(entry), dominant_net, net)
             else:
-                per_weight = 1 / self.weights
-                net = (
-                    xp.where(x == 0, pull * (per_weight / per_mass), pull / x) - pulls * per_weight
-                )
-            return xp.where(counts, net * slope, 0.0)
+                net = xp.where(x == 0, pull * (mass / self.weight), pull / x) - pulls / self.weight
+                net = xp.where(self._is_dominant(entry), dominant_net / x, net)
+            return xp.where(finite, net * slope, otherwise)
 
         rows.store(gradient)
         return value

@@ -55,7 +55,8 @@ class Task:
     output: Output
 
     @property
-    def is_rare(self) -> bool:
+    def compact(self) -> bool:
+        """Few rows need care, so that kernel had best be short rather than quick."""
         return self.care == "careful"
 
     def __call__(self, rows: Rows, next_number: Callable[[], Value]) -> Value:

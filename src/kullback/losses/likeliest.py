@@ -61,12 +61,19 @@ def top_k_distillation(
     if indices.shape != log_probs.shape or indices.shape[:-1] != student_logits.shape[:-1]:
         shapes = ", ".join(str(tuple(x.shape)) for x in (log_probs, indices, student_logits))
         raise ValueError(f"log_probs, indices and student_logits must share their tokens: {shapes}")
-    kept = tokens.token_factors(log_probs[..., 0], mask, None, "none", None)[..., None] != 0
+    kept = (
+        tokens.token_factors(log_probs[..., 0], mask, options.get("weights"), "none", None)[
+            ..., None
+        ]
+        != 0
+    )
     log_probs, size = log_probs.where(kept, -inf), student_logits.shape[-1]
     present = log_probs != -inf
     if is_in_memory(indices):
         _check_teacher(log_probs, indices.long(), present, size)
-    log_rest = _remainder(log_probs) if log_rest is None else log_rest
+    if log_rest is None:
+        log_rest = _remainder(log_probs)
+    log_rest = tokens.per_token("log_rest", log_rest, log_probs[..., 0])
     teacher_logits = torch.cat([log_probs, log_rest[..., None]], -1)
     # Padding points to one more class, which is impossible.
     padded = F.pad(student_logits.where(kept, 0), (0, 1), value=-inf)
@@ -89,7 +96,7 @@ def _bucketed(logits: Tensor, indices: Tensor, temperature: float) -> Tensor:
 def _remainder(log_probs: Tensor) -> Tensor:
     """log(1 - Σ p). Below the rounding of the log-probabilities, that rounding is all one knows."""
     wide = log_probs.to(torch.promote_types(log_probs.dtype, torch.float32))
-    return (-wide.logsumexp(-1).expm1()).clamp(min=torch.finfo(wide.dtype).eps).log()
+    return (-wide.logsumexp(-1).expm1()).clamp(min=torch.finfo(log_probs.dtype).eps).log()
 
 
 def _check_teacher(log_probs: Tensor, indices: Tensor, present: Tensor, size: int) -> None:

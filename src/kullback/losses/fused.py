@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kullback.arrays.operators import is_plain, measure_of, saveable
+from kullback.arrays.operators import TAGS, is_plain, measure_of, saveable
 from kullback.arrays.tensors import empty, value_dtype
 from kullback.losses.forward import Pass, Recipe
 
@@ -33,10 +33,12 @@ def fused_loss(
     given = given if early or not torch.is_grad_enabled() else [saveable(x) for x in given]
     places = [i for i, x in enumerate(inputs) if x is not None]
     wanted = [early and x.requires_grad for x in given]
-    return _run(given, factors, labels, places, wanted, key, list(recipe), summed)[0]
+    # As a tensor, an option that changes from step to step needs no new compilation.
+    numbers = torch.stack([torch.ones((), dtype=torch.float64, device="cpu") * x for x in recipe])
+    return _run(given, factors, labels, places, wanted, key, numbers, summed)[0]
 
 
-@torch.library.custom_op("kullback::distillation", mutates_args=())
+@torch.library.custom_op("kullback::distillation", mutates_args=(), tags=TAGS)
 def _run(
     given: list[Tensor],
     factors: Tensor,
@@ -44,7 +46,7 @@ def _run(
     places: list[int],
     wanted: list[bool],
     key: str,
-    recipe: list[float],
+    recipe: Tensor,
     summed: bool,
 ) -> list[Tensor]:
     """The result, each token's own loss, and the gradients of the sum in the tensors wanted."""
@@ -52,7 +54,7 @@ def _run(
         empty(x.shape, x.dtype, x.device) if want else None
         for x, want in zip(given, wanted, strict=True)
     ]
-    loss = Pass(measure_of(key), Recipe(*recipe), factors, labels)
+    loss = Pass(measure_of(key), Recipe(*recipe.tolist()), factors, labels)
     with torch.autocast(factors.device.type, enabled=False):
         if len(given) == 2:
             losses = loss.from_logits(given, gradients)
@@ -91,11 +93,11 @@ def _shapes(
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: list[Tensor]) -> None:
-    given, factors, labels, ctx.places, wanted, *ctx.options = inputs
+    given, factors, labels, ctx.places, wanted, ctx.key, recipe, ctx.summed = inputs
     _, losses, *gradients = output
     ctx.early = any(wanted)
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(losses, *(gradients if ctx.early else [factors, labels, *given]))
+    ctx.save_for_backward(losses, *(gradients if ctx.early else [factors, labels, recipe, *given]))
 
 
 def _backward(ctx: Any, upstreams: list[Tensor]) -> tuple[Any, ...]:
@@ -105,8 +107,8 @@ def _backward(ctx: Any, upstreams: list[Tensor]) -> tuple[Any, ...]:
     if ctx.early:
         gradients = [_scaled(x, upstream) for x in saved]
     else:
-        factors, labels, *given = saved
-        options = ctx.places, list(wanted), *ctx.options
+        factors, labels, recipe, *given = saved
+        options = ctx.places, list(wanted), ctx.key, recipe, ctx.summed
         gradients = _run(given, factors * upstream, labels, *options)[2:] if any(wanted) else []
     of_factors = losses * upstream if ctx.needs_input_grad[1] else None
     return [gradients.pop(0) if want else None for want in wanted], of_factors, *[None] * 6
