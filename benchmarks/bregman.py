@@ -35,6 +35,7 @@ def paired():
             rivals = {
                 f"{f}": lambda f=f, p=p, q=q: kb.divergence(p, q, f) for f in generators(size)
             }
+            rivals["Beta(1.3)"] = partial(kb.divergence, p, q, b.Beta(1.3))
             rivals["`kb.kl` of logits"] = partial(kb.kl, p, q, kind="logits")
             times = best_times({"kl": lambda p=p, q=q: kb.kl(p, q), **rivals})
             core = times.pop("kl")

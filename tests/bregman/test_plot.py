@@ -84,3 +84,8 @@ def test_cells_meet_where_the_divergences_agree():
 def test_bad_input_is_explained(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_close_points_get_a_range_of_their_own():
+    low, high = kb.plot.tangent(kb.bregman.NegativeEntropy(), x=1e-4, y=3e-4).ax.get_xlim()
+    assert 0 <= low < 1e-4 < 3e-4 < high < 1e-3

@@ -249,3 +249,21 @@ def test_generators_survive_pickling():
         if name not in ("own", "solved conjugate"):  # which hold lambdas
             copy, (x, y) = pickle.loads(pickle.dumps(case.generator)), case.points(2)
             assert kb.divergence(x, y, copy) == kb.divergence(x, y, case.generator)
+
+
+def test_own_generator_with_the_array_apis_names():
+    def f(x, xp):
+        return xp.linalg.vector_norm(x, axis=-1) ** 3 + xp.vecdot(x, xp.pow(x, 3))
+
+    assert_allclose(b.Generator(f).gradient([3.0, 4]), [45 + 108, 60 + 256])
+    half_open = b.Generator(lambda x, xp: -xp.log(x), domain=(0, None), elementwise=True)
+    assert_allclose(kb.divergence(2, 1, half_open / 2), (1 - np.log(2)) / 2)
+    with pytest.raises(TypeError, match="give its gradient"):
+        b.Generator(lambda x, xp: xp.i0(x), elementwise=True)
+
+
+@pytest.mark.parametrize(("generator", "curvature"), [(b.SquaredEuclidean(), 2), (b.Burg(), 1)])
+def test_spread_keeps_its_digits_though_the_mean_is_rounded(generator, curvature):
+    steps = np.array([[0], [1], [4]]) * 2.0**-52
+    assert_allclose(b.information(1 + steps, generator), curvature / 2 * steps.var(), 1e-13)
+    assert_allclose(b.jensen_gap(*(1 + steps[:2]), generator), curvature * 2.0**-107, 1e-13)

@@ -20,7 +20,10 @@ class _Members:
 
     def __init__(self, points: Points, name: str, array: Array, weights: Any) -> None:
         if array.ndim < 2 or not array.shape[0]:
-            raise ValueError(f"{name} must hold one or more points along its first axis")
+            raise ValueError(
+                f"{name} must hold one or more points along its first axis, with their coordinates "
+                "along the last; for points that are single numbers, pass a column"
+            )
         self.potential, self.xp = points.potential, points.xp
         weights = checked_weights("weights", weights, array.shape[0])
         self.array = array if weights.all() else array[np.flatnonzero(weights)]
@@ -46,7 +49,13 @@ class _Members:
         return centre
 
     def information(self) -> Array:
-        return self.mean(between(self.potential, self.xp, self.array, self.right()))
+        xp, centre = self.xp, self.right()
+        around = self.mean(between(self.potential, xp, self.array, centre))
+        # That exceeds it by d(true mean, rounded mean), which counts if the points are very close.
+        with np.errstate(all="ignore"):
+            rounding = self.mean(self.array - centre)
+            excess = xp.detach(self.potential.divergence(xp, centre + rounding, centre, rounding))
+        return around - xp.where(excess < around, excess, 0.0)
 
 
 def _members(points: Any, generator: Generator, weights: Any) -> tuple[Points, _Members]:

@@ -9,6 +9,7 @@ import numpy as np
 from kullback.bregman.expansion import Expansion, Side, dense, is_sparse
 from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
 from kullback.bregman.space import NUMPY, Floats, measured, spans
+from kullback.engines.cpu import nearest_points
 from kullback.engines.cpu.threads import in_parallel, thread_count
 from kullback.measures.generators import Potential
 
@@ -53,10 +54,12 @@ class Blocks:
             self.each(lambda side, span: self.expansion.paired(side, second, labels[span]))
         )
 
-    def roughly(self, centres: Floats) -> Floats:
-        """`(centres, points)`, to three digits, for a few centres."""
+    def lowered(self, least: Floats, centres: Floats) -> list[Floats]:
+        """For each block, what each of a few centres would make of `least`, to three digits."""
         second = self.expansion.second(centres)
-        return np.hstack(self.each(lambda side, _: self.expansion.matrix(second, side, 1e-3)))
+        return self.each(
+            lambda side, span: np.minimum(self.expansion.matrix(second, side, 1e-3), least[span])
+        )
 
 
 class Data(Blocks):
@@ -77,7 +80,7 @@ class Data(Blocks):
     ) -> None:
         self.weights, self.clusters, self.phantom = weights, clusters, 0.0
         # Rounding must not take a mean out of the points' range, or back onto an edge.
-        self.range = np.array([dense(end(axis=0)).ravel() for end in (rows.min, rows.max)], float)
+        self.range = _column_ranges(rows)
         self.anchor = np.clip((weights / weights.sum()).astype(rows.dtype) @ rows, *self.range)
         if _touches_an_edge(potential, self.range if potential.separable else rows):
             self.phantom = smoothing * weights.sum() / clusters
@@ -102,19 +105,21 @@ class Data(Blocks):
         count, size = self.rows.shape
         order = np.argsort(self.rows @ rng.standard_normal(size).astype(self.rows.dtype))
         trials, least = 2 + int(log(self.clusters)), np.full(count, np.inf)
-        odds = self.weights
-        centres: list[Floats] = []
+        odds = even = np.ones(count)
+        steps, centres = np.empty(count), list[Floats]()
         for _ in range(self.clusters):
-            steps = np.cumsum(odds[order])
+            nearest_points.running_sums(self.weights, odds, order, steps)
             draws = rng.uniform(size=trials if centres else 1) * steps[-1]
             chosen = order[np.searchsorted(steps[:-1], draws, side="right")]
             candidates = self.centres_at(dense(self.rows[chosen]))
-            divergences = np.minimum(self.roughly(candidates), least)
-            costs = divergences @ self.weights
+            parts = self.lowered(least, candidates)
+            costs = np.sum(
+                [x @ self.weights[span] for x, span in zip(parts, self.spans, strict=True)], 0
+            )
             best = np.argmax(costs <= costs.min() * (1 + 1e-4))  # rounding must not break a tie
             centres.append(candidates[best])
-            least = divergences[best]
-            odds = self.weights * least if costs[best] > 0 else self.weights
+            np.concatenate([part[best] for part in parts], out=least)
+            odds = least if costs[best] > 0 else even
         return self._loosened(np.array(centres))
 
     def _loosened(self, centres: Floats) -> Floats:
@@ -143,13 +148,19 @@ class Data(Blocks):
         least = self.divergences(kept, self.labels(kept))
         for cluster in np.flatnonzero(empty):
             centres[cluster] = self.centres_at(dense(self.rows[[least.argmax()]]))[0]
-            least = np.minimum(least, self.roughly(centres[[cluster]])[0])
+            least = np.hstack(self.lowered(least, centres[[cluster]]))[0]
         return centres
 
     def has_settled(self, centres: Floats, earlier: Floats, tolerance: float) -> bool:
         """For squared distances, this is scikit-learn's rule."""
         moved = measured(self.potential, centres, earlier).sum()
         return bool(moved <= tolerance * self.information / centres.shape[1])
+
+
+def _column_ranges(rows: Any) -> Floats:
+    if is_sparse(rows):
+        return np.array([dense(end(axis=0)).ravel() for end in (rows.min, rows.max)], float)
+    return nearest_points.column_ranges(rows).astype(float)
 
 
 def on_edges(potential: Potential, points: Any) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kullback.bregman.space import NUMPY, Floats, measured, spans
-from kullback.engines.cpu import nearest
+from kullback.engines.cpu import nearest, nearest_points
 from kullback.engines.cpu.threads import in_parallel
 from kullback.measures.generators import Potential
 
@@ -94,8 +94,11 @@ class Expansion:
         with np.errstate(all="ignore"):
             if self.sparse:
                 return self._sparse_first(x)
-            rows = dense(x)
-            features = np.subtract(rows, self.reference, out=np.empty(x.shape, self.dtype, order))
+            rows, features = dense(x), np.empty(x.shape, self.dtype, order)
+            if order == "F" and self.dtype == np.float32:
+                nearest_points.subtract_transposed(rows, self.reference, features.T)
+            else:
+                np.subtract(rows, self.reference, out=features)
             return self._side(x, True, features, measured(self.potential, rows, self.reference))
 
     def _sparse_first(self, x: Any) -> Side:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Callable
 from functools import cached_property, partial
 from math import inf
@@ -54,13 +55,16 @@ class Generator:
         *,
         gradient: Formula | None = None,
         inverse_gradient: Formula | None = None,
-        domain: tuple[float, float] = (-inf, inf),
+        domain: tuple[float | None, float | None] = (-inf, inf),
         closed: bool = False,
         elementwise: bool = False,
     ) -> None:
         if not callable(f):
             raise TypeError(f"f must be a function such as `lambda x, xp: xp.cosh(x)`, not {f!r}")
-        low, high = (checked_number("an end of domain", end, -inf, inf) for end in domain)
+        low, high = (
+            absent if end is None else checked_number("an end of domain", end, -inf, inf)
+            for end, absent in zip(domain, (-inf, inf), strict=True)
+        )
         given = Given(f, gradient, inverse_gradient, Interval(low, high, closed), elementwise)
         self._define(given, f"Generator({getattr(f, '__name__', 'f')})")
         if elementwise:
@@ -129,6 +133,9 @@ class Generator:
 
     __rmul__ = __mul__
 
+    def __truediv__(self, divisor: float) -> Generator:
+        return self * (1 / positive_number("a generator's divisor", divisor))
+
     def plus_affine(self, slope: Any, constant: float = 0.0) -> Generator:
         """f(x) + ⟨slope, x⟩ + constant, which has the same divergence."""
         slope = np.array(slope, dtype=float)
@@ -158,5 +165,5 @@ def potential_of(generator: Any, name: str = "generator") -> Potential:
         raise TypeError(f"{name} is the class {generator.__name__}; call it to make a generator")
     raise TypeError(
         f"{name} must be a Bregman generator, such as kb.bregman.NegativeEntropy() for KL or "
-        f"kb.bregman.Generator(f), not {generator!r}"
+        f"kb.bregman.Generator(f), not {reprlib.repr(generator)}"
     )

@@ -13,7 +13,7 @@ from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats, spans
-from kullback.engines.cpu import nearest
+from kullback.engines.cpu import nearest, nearest_points
 
 Labels = NDArray[np.int32]
 
@@ -46,12 +46,17 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
     low = (centres.own - np.abs(centres.own) * (4 * expansion.unit + 1e-13)).astype(dtype)
     error = (centres.size * expansion.rounding).astype(dtype)
     sizes = block.size.astype(dtype)
-    for span in spans(len(labels), max(TILE_ENTRIES // count, 256)):
-        tile = block.rows(span)
-        products = expansion.products(centres, tile)
-        if (barriers := expansion.barriers(centres, tile)) is not None:
-            products[barriers > 0] = -np.inf
-        nearest.least(products, low, error, sizes[span], labels[span])
+    narrow = centres.features.shape[1] <= nearest.WIDEST_PANEL and len(labels) >= nearest.TILE
+    if narrow and dtype == np.float32 and centres.edges is None:
+        columns = np.ascontiguousarray(block.features.T)
+        nearest.least_of_product(centres.features, columns, low, error, sizes, labels)
+    else:
+        for span in spans(len(labels), max(TILE_ENTRIES // count, 256)):
+            tile = block.rows(span)
+            products = expansion.products(centres, tile)
+            if (barriers := expansion.barriers(centres, tile)) is not None:
+                products[barriers > 0] = -np.inf
+            nearest.least(products, low, error, sizes[span], labels[span])
     doubtful = np.flatnonzero((labels < 0) | np.isnan(low).any())
     for span in spans(len(doubtful), TILE_ENTRIES // count):
         labels[doubtful[span]] = expansion.closest(block.rows(doubtful[span]), centres)
@@ -64,10 +69,10 @@ def summary_of(points: Any, weights: Floats, labels: Labels, count: int) -> Summ
         places = np.repeat(labels * np.int64(size), lengths) + points.indices
         entries = np.repeat(weights, lengths) * points.data
         sums = np.bincount(places, entries, count * size).astype(float).reshape(count, size)
-    else:
-        sums = np.zeros((count, points.shape[1]))
-        nearest.add_by_label(points, weights, labels, sums)
-    return Summary(sums, np.bincount(labels, weights, count).astype(float))
+        return Summary(sums, np.bincount(labels, weights, count).astype(float))
+    summary = Summary(np.zeros((count, points.shape[1])), np.zeros(count))
+    nearest_points.add_by_label(points, weights, labels, summary.sums, summary.weights)
+    return summary
 
 
 def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = None) -> Summary:
@@ -82,7 +87,7 @@ def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = 
     if points.shape[1] != centres.shape[1]:
         raise ValueError(f"block has {points.shape[1]} coordinates, centres {centres.shape[1]}")
     expansion = Expansion.for_screening(potential, points, centres.mean(axis=0, dtype=float))
-    first, second = expansion.first(points), expansion.second(centres)
+    first, second = expansion.first(points, "F"), expansion.second(centres)
     labels = nearest_centres(expansion, first, second)
     if (
         second.edges is not None

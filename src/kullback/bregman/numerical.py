@@ -2,8 +2,11 @@
 
 import sys
 from collections.abc import Callable
+from functools import cache
 from math import sqrt
 from threading import RLock
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +35,25 @@ def refined(xp: Space, plain: Array, cancels: Array, integrand: Callable[[float]
     return xp.patch(cancels, plain, integral)
 
 
+@cache
+def _traced_numpy() -> SimpleNamespace:
+    """autograd's NumPy, with the array API's names that it cannot differentiate."""
+    import autograd.numpy as base
+
+    def vecdot(a: Array, b: Array, axis: int = -1) -> Array:
+        return base.sum(a * b, axis=axis)
+
+    def vector_norm(x: Array, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Array:
+        powers = x * x if ord == 2 else base.abs(x) ** ord
+        return base.sum(powers, axis=axis, keepdims=keepdims) ** (1 / ord)
+
+    aliases = {f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
+    aliases |= {"pow": "power", "concat": "concatenate", "cumulative_sum": "cumsum"}
+    linalg = SimpleNamespace(**vars(base.linalg) | {"vector_norm": vector_norm, "vecdot": vecdot})
+    names = {new: getattr(base, old) for new, old in aliases.items()}
+    return SimpleNamespace(**vars(base) | names | {"vecdot": vecdot, "linalg": linalg})
+
+
 def derivative(f: Formula) -> Formula:
     """The gradient of the sum of `f(x, xp)`, by the autodiff that suits x."""
 
@@ -44,10 +66,9 @@ def derivative(f: Formula) -> Formula:
         if frameworks.is_jax(x):
             return sys.modules["jax"].grad(total)(x)
         import autograd
-        import autograd.numpy
 
         with _AUTOGRAD:
-            return autograd.elementwise_grad(lambda at: f(at, autograd.numpy))(x)
+            return autograd.elementwise_grad(lambda at: f(at, _traced_numpy()))(x)
 
     return gradient
 
@@ -55,7 +76,7 @@ def derivative(f: Formula) -> Formula:
 def called(xp: Space, f: Formula, name: str, x: Array, shape: tuple[int, ...]) -> Array:
     try:
         result = f(x, xp.base)
-    except TypeError as error:
+    except (TypeError, NotImplementedError) as error:
         raise TypeError(
             f"{name} must take points and a namespace, as in `lambda x, xp: xp.cosh(x)`; if f "
             f"calls what autodiff cannot follow, such as SciPy, give its gradient ({error})"

@@ -20,6 +20,14 @@ Floats = NDArray[np.float64]
 _BLOCK_ENTRIES = 1 << 16
 
 
+def _operands(x: NDArray[Any], y: NDArray[Any]) -> tuple[tuple[int, ...], list[Any]]:
+    """The leading shape to which both broadcast, and their rows as kernels take them."""
+    from kullback.engines import cpu
+
+    leading = x.shape[:-1] if x.shape == y.shape else np.broadcast_shapes(x.shape, y.shape)[:-1]
+    return leading, [cpu.Operand.of(points, leading) for points in (x, y)]
+
+
 class Space(ArrayNamespace):
     """For arrays of one library and float type. NumPy's sums go to the vector engine."""
 
@@ -43,9 +51,39 @@ class Space(ArrayNamespace):
             return self.sum(term(self, x, y, *parameters), axis=-1)
         from kullback.engines import cpu  # Numba takes a while to import
 
-        leading = x.shape[:-1] if x.shape == y.shape else np.broadcast_shapes(x.shape, y.shape)[:-1]
-        operands = [cpu.Operand.of(points, leading) for points in (x, y)]
+        leading, operands = _operands(x, y)
         return cpu.row_sums(term, operands, parameters, self.single).reshape(leading)
+
+    def quickly(self, task: Formula, careful: Formula, x: Array, y: Array) -> Array:
+        """`careful(x, y)`. For NumPy, a kernel's `task` does the rows that it does not make NaN."""
+        if not self.is_numpy:
+            return careful(x, y)
+        from kullback.engines.cpu.launch import Launch
+
+        leading, operands = _operands(x, y)
+        values = np.empty(operands[0].size)
+        if Launch(task, np.empty(0), operands, self.single).run(values):
+            left, pair = np.flatnonzero(np.isnan(values)), np.broadcast_arrays(x[None], y[None])
+            for span in spans(left.size, _BLOCK_ENTRIES // x.shape[-1]):
+                rows = np.unravel_index(left[span], (1, *leading))
+                values[left[span]] = careful(*(points[rows].astype(self.dtype) for points in pair))
+        return values.reshape(leading)
+
+    def squared_gap(self, x: Array, y: Array, matrix: Floats) -> Array:
+        """‖(x - y) @ matrix‖²."""
+        root = self.constant(matrix)
+
+        def plainly(x: Array, y: Array) -> Array:
+            product = (np.subtract(x, y, dtype=self.dtype) if self.is_numpy else x - y) @ root
+            return self.vecdot(product, product)
+
+        if not self.is_numpy or (entries := np.broadcast(x, y).size) < 1 << 14:
+            return plainly(x, y)
+        from kullback.engines.cpu import nearest, nearest_points
+
+        if 32 <= len(root) <= nearest.WIDEST_PANEL and entries > 4 * root.size:
+            return blockwise(nearest_points.squared_gaps(root), x, y, entries=4 * _BLOCK_ENTRIES)
+        return blockwise(plainly, x, y)
 
     def kl_of_logits(self, p: Array, q: Array) -> Array:
         return dispatch.values(Inputs({"p": p, "q": q}, "logits", -1), KL)
@@ -58,11 +96,13 @@ def spans(count: int, step: int) -> list[slice]:
     return [slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1))]
 
 
-def blockwise(compute: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
+def blockwise(
+    compute: Callable[..., Any], *arrays: NDArray[Any], entries: int = _BLOCK_ENTRIES
+) -> NDArray[Any]:
     """One result for each point of arrays that broadcast, from blocks that stay in the cache."""
     shape = np.broadcast_shapes(*(x.shape for x in arrays))
     axis = next((axis for axis, size in enumerate(shape[:-1]) if size > 1), None)
-    if axis is None or prod(shape) <= _BLOCK_ENTRIES:
+    if axis is None or prod(shape) <= entries:
         with np.errstate(all="ignore"):
             return np.asarray(compute(*arrays))
     from kullback.engines.cpu.threads import in_parallel
@@ -72,8 +112,8 @@ def blockwise(compute: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any
         return x if own < 0 or x.shape[own] == 1 else x[(slice(None),) * own + (span,)]
 
     blocks = in_parallel(
-        lambda span: blockwise(compute, *(cut(x, span) for x in arrays)),
-        spans(shape[axis], _BLOCK_ENTRIES * shape[axis] // prod(shape)),
+        lambda span: blockwise(compute, *(cut(x, span) for x in arrays), entries=entries),
+        spans(shape[axis], entries * shape[axis] // prod(shape)),
     )
     return np.concatenate(blocks, axis=axis)
 

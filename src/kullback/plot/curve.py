@@ -96,6 +96,7 @@ def tangent(
         span = centre + np.array([-0.9, 0.9]) * np.abs(centre)  # the domain's ends are not known
     low, high = limits or around(span, potential.domain.box, 0)
     x, y = (low + share * (high - low) if at is None else at for at, share in ((x, 0.8), (y, 0.3)))
-    if limits is None and not low <= min(x, y) <= max(x, y) <= high:
+    crowded = 0 < abs(x - y) < (high - low) / 50
+    if limits is None and (crowded or not low <= min(x, y) <= max(x, y) <= high):
         low, high = around(np.array([x, y]), potential.domain.box, 0.5)
     return Tangent(generator, x, y, (low, high), axes_or_new(ax))

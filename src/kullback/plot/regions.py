@@ -106,6 +106,8 @@ def cells(
     """
     centres = _rows(generator, "centres", centres)
     points = centres[:0] if points is None else _rows(generator, "points", points)
+    if points.shape[1] != centres.shape[1]:
+        raise ValueError(f"points have {points.shape[1]} coordinates, centres {centres.shape[1]}")
     labels = _field(generator, points, centres, side).argmin(axis=-1)
     surface = _surface(
         generator, np.vstack([centres, points]), 0.1 if len(points) else 0.4, limits, ax

@@ -9,7 +9,8 @@ from scipy import sparse
 from kullback.bregman.projection.constraints import Constraints, Multipliers
 from kullback.bregman.projection.feasibility import Region
 from kullback.bregman.projection.geometry import Geometry
-from kullback.bregman.projection.newton import newton_step
+from kullback.bregman.projection.interior import central_path
+from kullback.bregman.projection.newton import newton_step, with_diagonal
 from kullback.bregman.solving import ConvergenceError, line_search
 from kullback.bregman.space import NUMPY, Floats
 from kullback.measures.generators import Potential
@@ -58,7 +59,7 @@ class _Ascent:
         if (flat := ~(hessian.diagonal() > 1e-290)).any():
             # A row with nothing free to move gets a modest step, which the line search stretches.
             guess = np.where(flat, norms[rows] * np.abs(residual[rows]) + 1e-290, 0)
-            hessian = hessian + (sparse.diags_array if sparse.issparse(hessian) else np.diag)(guess)
+            hessian = with_diagonal(hessian, guess)
         step, floor = np.zeros_like(residual), np.where(self.signed, -state.multipliers, -inf)
         step[rows] = newton_step(hessian, residual[rows], floor[rows])
         return step
@@ -82,11 +83,11 @@ class _Ascent:
         multipliers[falling & (multipliers <= 1e-15 * state.multipliers)] = 0
         return self.state(multipliers, state.theta - length * shift, points[length])
 
-    def run(self, state: _State, tolerance: float) -> _State:
+    def run(self, state: _State, tolerance: float, patience: int) -> _State:
         """Step until the tolerance is met, and on for as long as each step halves the residual."""
         region, best, waited, step = self.region, state, 0, state.multipliers
         shortest = state.stride
-        while best.error > 4e-16 and waited < (1 if best.error <= tolerance else _PATIENCE):
+        while best.error > 4e-16 and waited < (1 if best.error <= tolerance else patience):
             step = self.direction(state)
             shift, earlier = step @ self.matrix, state
             if best.error > tolerance:
@@ -101,14 +102,23 @@ class _Ascent:
                 break
         if best.error > tolerance or self._is_suspect(best):
             region.search()
-        if best.error <= tolerance:
-            return best
-        if not self.geometry.potential.separable:
+        if best.error > tolerance and not self.geometry.potential.separable:
             for weights in (step, state.multipliers):
                 region.try_proof(weights, weights @ self.matrix, reach=1e4)
+        return best
+
+    def rescued(self, stalled: _State, theta: Floats, tolerance: float) -> _State:
+        """Start again from points along the central path, for the θ of zero multipliers."""
+        potential = self.geometry.potential
+        path = central_path(potential, self.region, theta) if potential.separable else ()
+        for multipliers, slope in path:
+            if (x := self.geometry.point(slope)) is not None:
+                state = self.run(self.state(multipliers, slope, x), tolerance, _DOUBT)
+                if state.error <= tolerance:
+                    return state
         raise ConvergenceError(
-            f"the projection stopped at a relative residual of {best.error:.1e}; rescale y or the "
-            "constraints, or check that they leave room inside the generator's domain"
+            f"the projection stopped at a relative residual of {stalled.error:.1e}; rescale y or "
+            "the constraints, or check that they leave room inside the generator's domain"
         )
 
     def _is_suspect(self, state: _State) -> bool:
@@ -129,16 +139,19 @@ def solve(
     """
     ascent = _Ascent(potential, constraints, theta, y)
     multipliers, geometry = np.zeros(len(constraints.values)), ascent.geometry
+    start = theta
     if constraints.simplex and potential.separable:
         # Starting no coordinate above 1 keeps θ in range, however long a step of descent was.
         ceiling = potential.gradient(NUMPY, np.minimum(1.0, np.nextafter(ascent.region.high, 0)))
         rise = np.max(theta - ceiling, where=ascent.region.high > 1, initial=0.0)
-        multipliers[constraints.fixed - 1], theta = rise, theta - rise
-    if (x := geometry.point(theta)) is None:
+        multipliers[constraints.fixed - 1], start = rise, theta - rise
+    if (x := geometry.point(start)) is None:
         raise ValueError(
             "no point has this gradient; start inside the domain, or take a smaller step"
         )
-    state = ascent.run(ascent.state(multipliers, theta, x), tolerance)
+    state = ascent.run(ascent.state(multipliers, start, x), tolerance, _PATIENCE)
+    if not state.error <= tolerance:
+        state = ascent.rescued(state, theta, tolerance)
     slope = geometry.clipped(state.theta)
     of_box = np.where(state.theta == slope, 0, state.theta - slope)
     return state.x, slope, constraints.named(state.multipliers, of_box)

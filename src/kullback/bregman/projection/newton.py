@@ -12,15 +12,20 @@ from kullback.bregman.projection.constraints import Matrix, as_dense
 from kullback.bregman.space import Floats
 
 
+def with_diagonal(matrix: Matrix, extra: Floats) -> Matrix:
+    return matrix + (sparse.diags_array if sparse.issparse(matrix) else np.diag)(extra)
+
+
 def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
     """Solves with `extra` added to the diagonal, and a ridge that redundant constraints need."""
     for ridge in np.geomspace(1e-14, 1, 8):
         try:
-            if sparse.issparse(hessian):
-                padded = sparse.csc_array(hessian + sparse.diags_array(extra + ridge))
+            padded = with_diagonal(hessian, extra + ridge)
+            if sparse.issparse(padded):
+                padded = sparse.csc_array(padded)
                 # The matrix is positive definite, so the diagonal's pivots will do.
                 return splu(padded, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
-            factor = linalg.cho_factor(hessian + np.diag(extra + ridge), check_finite=False)
+            factor = linalg.cho_factor(padded, check_finite=False)
             return partial(linalg.cho_solve, factor, check_finite=False)
         except (linalg.LinAlgError, RuntimeError):
             continue

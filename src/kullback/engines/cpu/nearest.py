@@ -9,14 +9,20 @@ from functools import cache, wraps
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from kullback.engines.cpu.kernels import jit
+from kullback.engines.cpu.nearest_panels import PANEL_BYTES, multiply
 
 Array = Any
 
+TILE = 128  # points whose products are formed and searched at a time
+WIDEST_PANEL = 512  # coordinates; with more, a panel leaves the cache and BLAS is quicker
 
-def _loop(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile on first use. `F` stands for the float type of the first argument."""
+
+def loop(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile on first use. `F` is the first argument's float type, and `R` a matrix to read."""
+    signature = signature.replace("R", "Array(F, 2, 'C', readonly=True)")
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         compiled = cache(lambda size: jit(function, signature.replace("F", f"f{size}")))
@@ -25,7 +31,7 @@ def _loop(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return decorate
 
 
-@_loop("i8(F[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8)")
+@loop("i8(F[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8)")
 def settle(
     products: Array,
     row_own: Array,
@@ -47,8 +53,8 @@ def settle(
     return doubtful
 
 
-@_loop("void(F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")
-def least(products: Array, row_low: Array, row_error: Array, size: Array, rows: Array) -> None:
+@register_jitable
+def _least(products: Array, row_low: Array, row_error: Array, size: Array, rows: Array) -> None:
     """For each column, the row with the least value, or -1 where that is in doubt.
 
     `row_low` is each row's own part, rounded down, and `row_error` its rounding per unit of size.
@@ -72,7 +78,23 @@ def least(products: Array, row_low: Array, row_error: Array, size: Array, rows: 
             rows[j] = -1
 
 
-@_loop("i8(F[:, ::1], F[::1], F[::1], F[::1], F[::1], i8[::1])")
+least = loop("void(F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")(_least)
+
+
+@loop("void(f4[:, ::1], f4[:, ::1], f4[::1], f4[::1], f4[::1], i4[::1])")
+def least_of_product(
+    left: Array, right: Array, row_low: Array, row_error: Array, size: Array, rows: Array
+) -> None:
+    """`least` of `left @ right`, which has a `TILE` of columns or more and is never held whole."""
+    products = np.empty((left.shape[0], TILE), np.float32)
+    for following in range(0, size.size, TILE):
+        start = min(following, size.size - TILE)
+        for place in range(0, TILE, PANEL_BYTES // 4):
+            multiply(left, right, products, start + place, place, 0)
+        _least(products, row_low, row_error, size[start : start + TILE], rows[start : start + TILE])
+
+
+@loop("i8(F[:, ::1], F[::1], F[::1], F[::1], F[::1], i8[::1])")
 def within_reach(
     products: Array, reach: Array, row_error: Array, column_low: Array, size: Array, found: Array
 ) -> int:
@@ -94,7 +116,7 @@ def within_reach(
     return count
 
 
-@_loop("void(f8[:, ::1], i8[:, ::1], i8[::1], f8[::1], i8[::1])")
+@loop("void(f8[:, ::1], i8[:, ::1], i8[::1], f8[::1], i8[::1])")
 def keep_least(values: Array, labels: Array, rows: Array, new: Array, new_labels: Array) -> None:
     """Insert each new value in its row, which stays sorted by value and then by label."""
     for n in range(rows.size):
@@ -108,11 +130,3 @@ def keep_least(values: Array, labels: Array, rows: Array, new: Array, new_labels
             place -= 1
         if place < values.shape[1]:
             values[i, place], labels[i, place] = value, label
-
-
-@_loop("void(Array(F, 2, 'C', readonly=True), f8[::1], i4[::1], f8[:, ::1])")
-def add_by_label(rows: Array, weights: Array, labels: Array, sums: Array) -> None:
-    for i in range(rows.shape[0]):
-        row, weight, total = rows[i], weights[i], sums[labels[i]]
-        for j in range(row.size):
-            total[j] += weight * row[j]

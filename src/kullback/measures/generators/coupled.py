@@ -1,5 +1,6 @@
 """Generators whose coordinates interact."""
 
+from functools import partial
 from math import e
 
 import numpy as np
@@ -13,6 +14,7 @@ from kullback.measures.generators.domains import (
 )
 from kullback.measures.generators.potential import Potential, Transformed, difference
 from kullback.measures.generators.separable import NEGATIVE_ENTROPY
+from kullback.measures.generators.softmax import log_sum_exp_gap
 from kullback.measures.generators.terms import excess
 
 
@@ -23,12 +25,13 @@ def _total(xp: Namespace, x: Value) -> Value:
 class Quadratic(Potential):
     """‖x R‖², which is xᵀAx for A = R Rᵀ."""
 
+    streams = True
+
     def __init__(self, root: Value) -> None:
         self.root, self.hessian, self.size = root, 2 * root @ root.T, len(root)
 
     def value(self, xp: Namespace, x: Value) -> Value:
-        whitened = x @ xp.constant(self.root)
-        return xp.vecdot(whitened, whitened)
+        return xp.squared_gap(x, xp.constant(np.zeros(len(self.root))), self.root)
 
     def gradient(self, xp: Namespace, x: Value) -> Value:
         return x @ xp.constant(self.hessian)
@@ -40,11 +43,14 @@ class Quadratic(Potential):
         return Quadratic(np.linalg.inv(self.root).T / 2)
 
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        return self.value(xp, difference(x, y, gap))  # what is not finite stays so
+        # What is not finite stays so.
+        return xp.squared_gap(x, y, self.root) if gap is None else self.value(xp, gap)
 
 
 class _LogSumExp(Potential):
     """log(1 + Σ exp(x)): the last logit is 0."""
+
+    streams = True
 
     def _logits(self, xp: Namespace, x: Value) -> Value:
         return xp.concat([x, xp.zeros_like(x[..., :1])], axis=-1)
@@ -68,6 +74,9 @@ class _LogSumExp(Potential):
 
     def conjugate(self) -> Potential:
         return _SimplexEntropy()
+
+    def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
+        return xp.quickly(log_sum_exp_gap, partial(super().divergence, xp), x, y)
 
     def divergence_inside(self, xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
         return xp.kl_of_logits(self._logits(xp, y), self._logits(xp, x))

@@ -1,6 +1,6 @@
 """What a generator is, and the ways to make one from others.
 
-Beyond what measures use, `xp` offers `constant`, `total` and `kl_of_logits` here.
+Beyond what measures use, `xp` offers the methods of `bregman.space.Space` here.
 """
 
 from __future__ import annotations

@@ -128,7 +128,7 @@ def power(beta: float) -> Separable:
         f=lambda xp, x: x**beta / (beta * b),
         first=lambda xp, x: x**b / b,
         second=lambda xp, x: x ** (beta - 2),
-        term=terms.power_term(alpha.term),
+        term=terms.power_term(beta, alpha.term),
         dual=lambda: Transformed(power(beta / b), weight=b**-2, stretch=b),
         parameters=(beta, *alpha.parameters),
     )

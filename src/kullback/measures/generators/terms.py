@@ -135,6 +135,27 @@ def _power_at_zero(xp: Namespace, x: Value, y: Value, beta: Value, *_: Value) ->
     return xp.where(beta > 0, limit, nan)
 
 
-def power_term(alpha_term: Formula) -> Formula:
+def _half(xp: Namespace, x: Pair, *_: Value) -> Value:
+    root = xp.sqrt(x.q)
+    root_gap = x.gap / (xp.sqrt(x.p) + root)
+    return 2 * root_gap * (root_gap / root)
+
+
+def _three_halves(xp: Namespace, x: Pair, *_: Value) -> Value:
+    p_root, q_root = xp.sqrt(x.p), xp.sqrt(x.q)
+    root_gap = x.gap / (p_root + q_root)
+    return root_gap * root_gap * (p_root * (4 / 3) + q_root * (2 / 3))
+
+
+# For the common β, the square of the gap factors out, and no logarithm is needed.
+_FACTORED: dict[float, Formula] = {
+    0.5: _half,
+    1.5: _three_halves,
+    2: lambda xp, x, *_: x.gap * (x.gap * 0.5),
+    3: lambda xp, x, *_: x.gap * (x.gap * (x.p * (1 / 6) + x.q * (1 / 3))),
+}
+
+
+def power_term(beta: float, alpha_term: Formula) -> Formula:
     """It takes β, and then the alpha term's parameters."""
-    return OnPositives(_Power(alpha_term), _power_at_zero)
+    return OnPositives(_FACTORED.get(beta) or _Power(alpha_term), _power_at_zero)

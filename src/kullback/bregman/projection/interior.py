@@ -1,0 +1,77 @@
+"""A slower, surer approach for a separable generator: the central path of a logarithmic barrier.
+
+Newton's method on the multipliers can stall where y is far from the feasible set. This one moves
+x as well, never touches a bound, and ends near enough for the other to finish.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kullback.bregman.projection.feasibility import Region
+from kullback.bregman.projection.newton import newton_step, with_diagonal
+from kullback.bregman.space import NUMPY, Floats
+from kullback.measures.generators import Potential
+
+_STEPS = 400
+
+
+def central_path(
+    potential: Potential, region: Region, theta: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """Ever better multipliers λ for the least f(x) - ⟨θ, x⟩, each with its θ - Cᵀλ."""
+    constraints, size = region.constraints, theta.size
+    rows, free = np.flatnonzero(constraints.values < np.inf), region.low < region.high
+    matrix, values = constraints.matrix[rows], constraints.values[rows]
+    signed, sizes = rows >= constraints.fixed, region.sizes[rows]
+    margin = np.minimum((region.high - region.low) / 2, region.scales[1])
+    x, multipliers = np.clip(0, region.low + margin, region.high - margin), np.zeros(rows.size)
+
+    # Each finite bound, and then each inequality, has some room left, and pushes back with a force.
+    lower, upper = (np.flatnonzero(free & np.isfinite(end)) for end in (region.low, region.high))
+    places, sides = np.append(lower, upper), np.repeat([1, -1], [lower.size, upper.size])
+    gaps = (x - region.low)[lower], (region.high - x)[upper]
+    room = np.concatenate([*gaps, (np.abs(values) + region.norms[rows] * region.scales[1])[signed]])
+    barrier = np.abs(potential.gradient(NUMPY, x) - theta)[free].max(initial=0) * region.scales[1]
+    force, reported = barrier / room, barrier
+
+    def on_coordinates(per_bound: Floats) -> Floats:
+        return np.bincount(places, per_bound[: places.size], size)
+
+    def on_rows(per_room: Floats) -> Floats:
+        return np.append(np.zeros(constraints.fixed), per_room[places.size :])
+
+    for _ in range(_STEPS):
+        multipliers = np.where(signed, on_rows(force), multipliers)
+        slope, target = potential.gradient(NUMPY, x), barrier / room
+        curvature = potential.curvature(NUMPY, x, np.ones(size)) + on_coordinates(force / room)
+        rates = np.where(free, 1 / curvature, 0)
+        pushed = theta - multipliers @ matrix
+        pull = np.where(free, pushed - slope + on_coordinates(sides * target[: places.size]), 0)
+        scaled, excess = matrix * np.sqrt(rates), matrix @ x - values
+        change = newton_step(
+            with_diagonal(scaled @ scaled.T, on_rows(room / force) + 1e-290),
+            excess + on_rows(barrier / force) + matrix @ (rates * pull),
+            np.full(rows.size, -np.inf),
+        )
+        move = rates * (pull - change @ matrix)
+        widening = np.append(
+            sides * move[places], ((barrier - room * force) / force)[places.size :]
+        )
+        widening[places.size :] -= (room / force)[places.size :] * change[signed]
+        growth = target - force - force / room * widening
+        fall = np.append(widening / room, growth / force).min(initial=0)
+        if not np.isfinite(fall + move.sum()):
+            return
+        length = 0.9 / max(-fall, 0.9)
+        x, multipliers = x + length * move, multipliers + length * change
+        room, force = room + length * widening, force + length * growth
+        if length == 1:
+            barrier /= 10
+            if barrier < reported / 1e3:
+                reported, found = barrier, np.zeros(len(constraints.values))
+                found[rows], pushed = multipliers, theta - multipliers @ matrix
+                # Where θ - Cᵀλ cancels, the same quantity is known better from x.
+                from_x = potential.gradient(NUMPY, x) - on_coordinates(sides * force[: places.size])
+                rounding = 1e-14 * (np.abs(theta) + np.abs(multipliers) @ sizes)
+                yield found, np.where(free & (np.abs(from_x - pushed) < rounding), from_x, pushed)
