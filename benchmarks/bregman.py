@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 import kullback as kb
-from benchmarks.timing import best_times, print_table
+from benchmarks.timing import best_times, print_table, run_parts
 from kullback import bregman as b
 
 FLOATS = (np.float64, np.float32)
@@ -37,7 +37,7 @@ def paired():
             }
             rivals["Beta(1.3)"] = partial(kb.divergence, p, q, b.Beta(1.3))
             rivals["`kb.kl` of logits"] = partial(kb.kl, p, q, kind="logits")
-            times = best_times({"kl": lambda p=p, q=q: kb.kl(p, q), **rivals})
+            times = best_times({"kl": lambda p=p, q=q: kb.kl(p, q), **rivals}, 2, rounds=10)
             core = times.pop("kl")
             ratios = {name: seconds / core for name, seconds in times.items()}
             columns[f"{count:,} × {size} {dtype.__name__}"] = {"`kb.kl`, µs": core * 1e6, **ratios}
@@ -163,9 +163,7 @@ def projection(largest_for_cvxpy=100_000):
 
 
 def main(chosen=()):
-    for part in (paired, kmeans, neighbours, projection):
-        if not chosen or part.__name__ in chosen:
-            part()
+    run_parts([paired, kmeans, neighbours, projection], chosen)
 
 
 if __name__ == "__main__":

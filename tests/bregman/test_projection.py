@@ -244,3 +244,9 @@ def test_a_start_far_from_a_narrow_feasible_set(order, scale):
         assert_allclose(sum(pulls), f.gradient(y), atol=1e-9 * np.abs(pulls).max())
         assert duals.inequalities.min() >= 0
         assert np.all(h[duals.inequalities > 0] - G[duals.inequalities > 0] @ x < 1e-8 * x.sum())
+
+
+def test_bounds_hold_exactly_under_a_coupled_generator():
+    point = b.project([1, 2, 3], b.LogSumExp(), simplex=True).point
+    assert point.min() >= 0
+    assert_allclose(point, [0, 0, 1], atol=1e-14)

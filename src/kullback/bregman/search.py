@@ -41,19 +41,16 @@ class Index:
         found = in_parallel(
             lambda rows: self._search(queries[rows], count), spans(len(queries), height)
         )
-        return np.vstack([values for values, _ in found]), np.vstack(
-            [labels for _, labels in found]
-        )
+        values, labels = zip(*found, strict=True)
+        return np.vstack(values), np.vstack(labels)
 
     def _search(self, queries: NDArray[Any], count: int) -> tuple[Floats, Indices]:
         expansion, dtype = self.expansion, self.expansion.dtype
         side, slack = self._prepared(queries, not self.second), 4 * expansion.unit + 1e-11
         values = np.full((len(queries), count), np.inf)
         labels = np.full(values.shape, len(self.order))
-        error, own = (
-            (side.size * expansion.rounding).astype(dtype),
-            side.own - slack * np.abs(side.own),
-        )
+        error = (side.size * expansion.rounding).astype(dtype)
+        own = side.own - slack * np.abs(side.own)
         found = np.empty(len(queries) * _TILE, np.int64)
         for tile, places in zip(self.tiles, self.places, strict=True):
             products = expansion.products(side, tile)
@@ -72,7 +69,6 @@ class Index:
         # Points at infinity tie, so the first of them fill what is left.
         for row in np.flatnonzero(values[:, -1] == np.inf):
             finite = np.count_nonzero(values[row] < np.inf)
-            labels[row, finite:] = np.setdiff1d(np.arange(count), labels[row, :finite])[
-                : count - finite
-            ]
+            unused = np.setdiff1d(np.arange(count), labels[row, :finite])
+            labels[row, finite:] = unused[: count - finite]
         return values, labels

@@ -35,18 +35,9 @@ class KMeans(Centres):
         smoothing: float = 0.01,
         random_state: Any = 0,
     ) -> None:
-        self.n_clusters, self.divergence, self.init, self.n_init = (
-            n_clusters,
-            divergence,
-            init,
-            n_init,
-        )
-        self.max_iter, self.tol, self.smoothing, self.random_state = (
-            max_iter,
-            tol,
-            smoothing,
-            random_state,
-        )
+        self.n_clusters, self.divergence, self.smoothing = n_clusters, divergence, smoothing
+        self.init, self.n_init, self.random_state = init, n_init, random_state
+        self.max_iter, self.tol = max_iter, tol
 
     def _run(self, data: Data, centres: Floats) -> Run:
         steps, settled = 0, False

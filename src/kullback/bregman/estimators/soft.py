@@ -74,17 +74,13 @@ class SoftKMeans(Centres):
             summary, earlier = self._step(data, centres, shares), centres
             centres, shares, steps = data.means(summary), summary.weights, steps + 1
             if (empty := shares < 1e-200 * shares.sum()).any():
-                centres, shares = (
-                    data.refilled(centres, empty),
-                    np.where(empty, data.weights.min(), shares),
-                )
+                centres = data.refilled(centres, empty)
+                shares = np.where(empty, data.weights.min(), shares)
             shares, settled = shares / shares.sum(), data.has_settled(centres, earlier, self.tol)
         labels, cost = np.empty(len(data.weights), np.int32), 0.0
         for span, claims, likelihoods in self._expected(data.rows, centres, shares):
-            labels[span], cost = (
-                claims.argmax(axis=1),
-                cost - float(data.weights[span] @ likelihoods),
-            )
+            labels[span] = claims.argmax(axis=1)
+            cost -= float(data.weights[span] @ likelihoods)
         return Run(cost, centres, {"labels_": labels, "weights_": shares, "n_iter_": steps})
 
     def _labels(self, rows: Any) -> Any:

@@ -93,6 +93,7 @@ class Constraints:
         low, high = (in_order("bounds", end, labels) for end in ends)
         self.low, self.high = _bound(low, -inf, size), _bound(high, inf, size)
         self.low, self.simplex = np.maximum(self.low, 0) if simplex else self.low, bool(simplex)
+        self.given_bounds = self.low, self.high
         parts = [
             _rows(potential, size, "equalities", equalities, labels),
             (np.ones((int(self.simplex), size)), np.ones(int(self.simplex))),

@@ -154,4 +154,9 @@ def solve(
         state = ascent.rescued(state, theta, tolerance)
     slope = geometry.clipped(state.theta)
     of_box = np.where(state.theta == slope, 0, state.theta - slope)
-    return state.x, slope, constraints.named(state.multipliers, of_box)
+    # Bounds that became rows hold only to rounding, and a probability of -1e-17 is of no use.
+    return (
+        np.clip(state.x, *constraints.given_bounds),
+        slope,
+        constraints.named(state.multipliers, of_box),
+    )

@@ -30,23 +30,17 @@ class Geometry:
 
     def point(self, theta: Floats) -> Floats | None:
         """None for a θ that no point has."""
+        dual, domain = self.dual, self.potential.domain
         if not self.potential.separable:
-            return (
-                self.dual.gradient(NUMPY, theta)
-                if self.dual.domain.contains(NUMPY, theta)
-                else None
-            )
+            return dual.gradient(NUMPY, theta) if dual.domain.contains(NUMPY, theta) else None
         low, high = self.region.low, self.region.high
         at_low, at_high = (theta <= self.least) | self.pinned, theta >= self.most
         if (held := at_low | at_high).any():
-            middle = self.potential.domain.centre(theta.size)
+            middle = domain.centre(theta.size)
             theta = np.where(held, self.potential.gradient(NUMPY, middle), theta)
-        x = np.minimum(np.maximum(self.dual.gradient(NUMPY, theta), low), high)
+        x = np.minimum(np.maximum(dual.gradient(NUMPY, theta), low), high)
         x = np.where(at_low, low, np.where(at_high, high, x))
-        inside = self.dual.domain.contains(NUMPY, theta) and self.potential.domain.contains(
-            NUMPY, x
-        )
-        return x if inside else None
+        return x if dual.domain.contains(NUMPY, theta) and domain.contains(NUMPY, x) else None
 
     def hessian(self, theta: Floats, x: Floats, rows: Matrix, stride: float) -> Matrix:
         """A coordinate at a bound counts by the secant to a point one `stride` inside."""

@@ -36,7 +36,7 @@ def central_path(
     force, reported = barrier / room, barrier
 
     def on_coordinates(per_bound: Floats) -> Floats:
-        return np.bincount(places, per_bound[: places.size], size)
+        return np.bincount(places, per_bound[: places.size], size).astype(float)
 
     def on_rows(per_room: Floats) -> Floats:
         return np.append(np.zeros(constraints.fixed), per_room[places.size :])

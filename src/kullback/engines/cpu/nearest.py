@@ -90,7 +90,8 @@ def least_of_product(
     for following in range(0, size.size, TILE):
         start = min(following, size.size - TILE)
         for place in range(0, TILE, PANEL_BYTES // 4):
-            multiply(left, right, products, start + place, place, 0)
+            wanted = np.int64(right.ctypes.data) + 4 * (start + place) + PANEL_BYTES
+            multiply(left, right, products, start + place, place, 0, (wanted, right.strides[0], 64))
         _least(products, row_low, row_error, size[start : start + TILE], rows[start : start + TILE])
 
 

@@ -7,7 +7,9 @@ from llvmlite import ir
 from numba.core.cgutils import alloca_once, for_range, unpack_tuple
 from numba.extending import intrinsic
 
-from kullback.engines.cpu.lanes import I32, I64, Builder, Lanes, call, type_suffix
+from kullback.engines.cpu.builder import Builder, call, type_suffix
+from kullback.engines.cpu.memory import prefetch
+from kullback.engines.tracing.lanes import I64, Lanes
 
 # The sums for so many bytes of so many rows fit in the vector registers, with AVX-512 or without.
 PANEL_BYTES, ROWS = 256 if Builder.converts_64_bits else 64, 6
@@ -18,7 +20,8 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
         context.make_array(kind)(context, builder, value)
         for kind, value in zip(signature.args[:3], values, strict=False)
     )
-    (count, size), (start, place, skipped) = unpack_tuple(builder, rows.shape), values[3:]
+    (count, size), (start, place, skipped) = unpack_tuple(builder, rows.shape), values[3:6]
+    *addresses, step, group_step = unpack_tuple(builder, values[6])
     dtype = signature.args[0].dtype
     element, itemsize = context.get_value_type(dtype), dtype.bitwidth // 8
     vector = ir.VectorType(element, width := PANEL_BYTES // itemsize)
@@ -36,15 +39,14 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
         first = builder.mul(group.index, I64(ROWS))
         members = [builder.add(first, I64(i)) for i in range(ROWS)]
         members = [call(builder, "llvm.umin.i64", I64, i, last) for i in members]
-        # Each group fetches one more cache line of the next panel.
-        ahead = builder.mul(builder.and_(group.index, I64(3)), I64(width // 4))
-        ahead = builder.add(ahead, builder.add(start, I64(width)))
+        ahead = builder.mul(builder.and_(group.index, I64(3)), group_step)
         for total in sums:
             builder.store(vector(None), total)
         with for_range(builder, size, skipped) as j:
             points = builder.load(at(columns, j.index, start), align=4)
-            line = at(columns, j.index, ahead, element)
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(2), I32(1))
+            for address in addresses:
+                line = builder.add(builder.add(address, ahead), builder.mul(j.index, step))
+                prefetch(Lanes.of_scalar(builder, line), locality=2)
             for i, total in zip(members, sums, strict=True):
                 factor = Lanes.of_scalar(builder, builder.load(at(rows, i, j.index, element)))
                 terms = points, factor.spread(width).value, builder.load(total)
@@ -54,9 +56,11 @@ def _emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> N
 
 
 @intrinsic
-def multiply(_, rows, columns, out, start, place, skipped):  # type: ignore[no-untyped-def]
+def multiply(_, rows, columns, out, start, place, skipped, wanted):  # type: ignore[no-untyped-def]
     """A panel of `rows @ columns` from column `start` on, into `out` from column `place` on.
 
     The arrays are C-ordered and of one float type. The `skipped` first rows of the panel are 0.
+    Meanwhile it fetches the memory that is `wanted` next: from each of some addresses on, by one
+    step for each row of the panel, and by another for each of the first four groups of `ROWS`.
     """
-    return numba.void(rows, columns, out, *[numba.int64] * 3), _emit
+    return numba.void(rows, columns, out, *[numba.int64] * 3, wanted), _emit

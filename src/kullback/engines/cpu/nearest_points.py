@@ -62,9 +62,12 @@ def _squared_gaps(x: Array, y: Array, panels: Array, skipped: Array, out: Array)
             gap, p, q = gaps[i], x[min(start + i, len(x) - 1)], y[min(start + i, len(y) - 1)]
             for j in range(size):
                 gap[j] = p[j] - q[j]
-        squares[:] = 0
+        squares[:], step = 0, ROWS * x.itemsize
+        ahead = (start + height) * size * x.itemsize
+        p_next = np.int64(x.ctypes.data) + ahead * (len(x) > 1)
+        wanted = p_next, np.int64(y.ctypes.data) + ahead * (len(y) > 1), step, step * size
         for panel in range(len(panels)):
-            multiply(gaps, panels[panel], products, 0, 0, skipped[panel])
+            multiply(gaps, panels[panel], products, 0, 0, skipped[panel], wanted)
             for j in range(squares.size):
                 squares[j] += entries[j] * entries[j]
         for i in range(count):
