@@ -195,3 +195,32 @@ def test_bad_files_are_named_with_the_cause(tmp_path, name, text, cause):
     with pytest.raises(ValueError, match=cause) as caught:
         kb.compare_tables(path, path)
     assert str(path) in str(caught.value)
+
+
+def test_an_unclosed_quote_does_not_swallow_the_rest(tmp_path):
+    (path := tmp_path / "a.csv").write_text("a,b,c\n" + ROWS + '1,x,"5 inch\n' + ROWS)
+    with pytest.raises(ValueError, match=r"a\.csv: the quote before '5 inch' is never closed"):
+        kb.compare_tables(path, path)
+
+
+def test_one_column_with_a_decimal_comma(frame, tmp_path):
+    frame[["amount"]].to_csv(path := tmp_path / "a.csv", sep=";", decimal=",", index=False)
+    assert_holds(path, frame[["amount"]])
+
+
+def test_durations_as_pandas_writes_them(tmp_path):
+    frame = pd.DataFrame({"wait": pd.to_timedelta(np.arange(-50, 150) * 9000.5, "s")})
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert_holds(path, frame)
+
+
+@pytest.mark.parametrize(
+    ("rows", "drift", "dropped"), [(1, False, []), (90, True, []), (300, True, ["key"])]
+)
+def test_a_json_key_that_the_current_table_lacks(tmp_path, rows, drift, dropped):
+    (reference := tmp_path / "a.jsonl").write_text(
+        '{"x": 1, "key": 2}\n' * rows + '{"x": 1}\n' * (300 - rows)
+    )
+    (current := tmp_path / "b.jsonl").write_text('{"x": 1}\n' * 300)
+    report = kb.compare_tables(reference, current, by="x", joint=True)
+    assert (report.drift, report.dropped) == (drift, dropped)

@@ -186,6 +186,7 @@ def test_awkward_pandas_columns():
         ({"x": [1], "y": [1, 2]}, {}, "current is not a table"),
         ({"y": [1]}, {}, "no column in common"),
         ([1, 2], {}, "not list"),
+        (pd.Series([1, 2]), {}, "or a dict of columns, not Series"),
         ({"x": [1]}, {"ignore": ["y"]}, "neither table has a column 'y'"),
         ({"x": [1]}, {"alpha": 5}, "alpha must be between"),
         ({"x": [1]}, {"measures": ["ks"]}, "unknown measure"),
@@ -197,3 +198,26 @@ def test_awkward_pandas_columns():
 def test_bad_input_is_named(current, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         kb.compare_tables({"x": [1, 2]}, current, **options)
+
+
+@pytest.mark.parametrize("sizes", [(2000, 5), (5, 2000), (15, 15)])
+def test_a_short_row_counter_is_an_identifier(sizes):
+    tables = {"x": np.arange(sizes[0])}, {"x": np.arange(sizes[1]) + sizes[0]}
+    assert kb.compare_tables(*tables)["x"].type == "identifier"
+
+
+@pytest.mark.parametrize("placeholder", ["1970-01-01", "9999-12-31"])
+@pytest.mark.parametrize("start", [0, 30])
+def test_a_placeholder_date_is_not_time_moving_on(placeholder, start):
+    random = np.random.default_rng(0)
+    reference, current = moments(random, 0, 30), moments(random, start, start + 30)
+    current[::4] = np.datetime64(placeholder)
+    assert kb.compare_tables({"at": reference}, {"at": current}).drift
+
+
+@pytest.mark.parametrize("every", [2, 10])
+def test_time_moves_on_beside_a_steady_placeholder(every):
+    random = np.random.default_rng(0)
+    reference, current = moments(random, 0, 30), moments(random, 30, 60)
+    reference[::every] = current[::every] = np.datetime64("9999-12-31")
+    assert kb.compare_tables({"until": reference}, {"until": current})["until"].type == "advancing"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import rich.box
 import rich.table
+from rich.console import Console
 from rich.text import Text
 
 from kullback.reports.text import visible
@@ -20,6 +21,13 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     words: tuple[int, ...] = (0,)
+
+
+def open_console() -> Console:
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, 200)  # a log or a pipe: keep each row on its line
+    return console
 
 
 def rich_table(table: Table) -> rich.table.Table:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from kullback.tables.columns import ORDERED, Column, Sides
 from kullback.tables.summaries import Histogram, Labels, align
 from kullback.tables.summaries.histogram import Counts, Floats, joined, truncated
-from kullback.tables.summaries.spellings import POINT
+from kullback.tables.summaries.spellings import DAY, POINT
 
+FLOOD = 0.02  # the share of a column at which one value may be a placeholder
 _FEWEST_BINS, _MOST_BINS = 4, 40
 _FEW_VALUES, _MOST_CODES = 12, 256
 
@@ -49,7 +50,7 @@ def classes_of(column: Column, sides: Sides) -> Classes:
         return categories
     # Of the rest, only a value that floods the column, as a placeholder does, is worth a class.
     shares = categories.cells / np.maximum(categories.cells.sum(axis=1, keepdims=True), 1)
-    flooding = (shares.sum(axis=0) >= 0.02) & (categories.cells.sum(axis=0) >= 20)
+    flooding = (shares.sum(axis=0) >= FLOOD) & (categories.cells.sum(axis=0) >= 20)
     kept = np.flatnonzero(flooding & (column.type != "other"))
     return Classes(
         categories.values[kept],
@@ -160,7 +161,7 @@ def _wording(kind: str, values: Floats, cells: Counts) -> Callable[[float], str]
 
     def date(seconds: float) -> str:
         moment = moment_of(seconds).isoformat(" ", "seconds")
-        return moment[:10] if spread > 10 * 86400 else moment.removesuffix(" 00:00:00")
+        return moment[:10] if spread > 10 * DAY else moment.removesuffix(" 00:00:00")
 
     return date if kind == "date" else number
 

@@ -35,13 +35,15 @@ class Column:
         return SPELLINGS[name].family if name and self.type == "advancing" else self.type
 
     def sides(self, reference: TableSummary, current: TableSummary) -> Sides:
-        nothing = ColumnSummary()
-        return reference.columns.get(self.names[0], nothing), current.columns.get(
-            self.names[1], nothing
-        )
+        return sides_of(self.names, reference, current)
 
     def histograms(self, sides: Sides) -> tuple[Histogram, Histogram]:
         return sides[0].reading(self.spellings[0]), sides[1].reading(self.spellings[1])
+
+
+def sides_of(names: tuple[str, str], reference: TableSummary, current: TableSummary) -> Sides:
+    nothing = ColumnSummary()
+    return reference.columns.get(names[0], nothing), current.columns.get(names[1], nothing)
 
 
 def match_names(wanted: Iterable[str], offered: Collection[str]) -> dict[str, str]:
@@ -96,19 +98,21 @@ def retyped(name: str, sides: Sides, both_typed: bool) -> Retyped | None:
         return None
     before, after = map(family, sides)
     for side, wanted in ((sides[1], before), (sides[0], after)):
-        if wanted in ORDERED and 2 * max(_totals(side, wanted).values(), default=0) < side.present:
+        if wanted in ORDERED and 2 * side.reading(commonest(side, wanted)).total < side.present:
             return Retyped(name, before, after)
     if both_typed and sides[0].storage != sides[1].storage:
         return Retyped(name, *(f"stored as {' and '.join(sorted(side.storage))}" for side in sides))
     return None
 
 
-def _totals(column: ColumnSummary, wanted: str) -> dict[str, int]:
-    return {
+def commonest(column: ColumnSummary, wanted: str) -> str | None:
+    """The spelling of this family that reads most values, if any reads one."""
+    totals = {
         name: histogram.total
         for name, histogram in column.readings.items()
-        if SPELLINGS[name].family == wanted
+        if SPELLINGS[name].family == wanted and histogram.total
     }
+    return max(totals, key=totals.__getitem__, default=None)
 
 
 def habits(table: TableSummary) -> set[str]:
@@ -127,12 +131,13 @@ def spelling(
     column: ColumnSummary, wanted: str, preferences: list[set[str]], place: str
 ) -> str | None:
     """The one that reads most values. In a tie, the first preference that takes a side."""
-    totals = _totals(column, wanted) or (_totals(column, "number") if wanted == "boolean" else {})
-    if not any(totals.values()):
+    best = commonest(column, wanted) or (
+        commonest(column, "number") if wanted == "boolean" else None
+    )
+    if not best:
         return None
-    best = max(totals, key=totals.__getitem__)
     rival = RIVALS.get(best, "")
-    if totals.get(rival) != totals[best]:
+    if column.reading(rival).total != column.reading(best).total:
         return best
     first, second = column.readings[best], column.readings[rival]
     if np.array_equal(first.values, second.values) and np.array_equal(first.counts, second.counts):

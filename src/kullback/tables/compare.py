@@ -14,6 +14,7 @@ from kullback.tables.columns import Column
 from kullback.tables.groups import Period, compare_groups
 from kullback.tables.joint import compare_pairs
 from kullback.tables.reading import Reading, Source, open_source
+from kullback.tables.respelling import respellings
 from kullback.tables.results import ColumnType, TableComparison, TableInfo, Verdict
 from kullback.tables.summaries import TableSummary, summarise
 from kullback.tables.summaries.spellings import COMMA, DAY_FIRST, MONTH_FIRST, POINT
@@ -73,24 +74,26 @@ def compare_tables(
         open_source(table, role, Reading(encoding, sheet))
         for role, table in (("reference", reference), ("current", current))
     ]
-    whole = [source.fold(summarise) for source in sources]
-    ignored = {name for each in _listed(ignore) for name in _find(each, whole)}
-    tables = [
-        replace(table, columns={k: v for k, v in table.columns.items() if k not in ignored})
-        for table in whole
-    ]
-    before, after = (table.columns for table in tables)
+    stored = [source.fold(summarise) for source in sources]
+    ignored = {name for each in _listed(ignore) for name in _find(each, stored)}
+    forced = {name: kind for each, kind in (types or {}).items() for name in _find(each, stored)}
+    before, after = ([name for name in each.columns if name not in ignored] for each in stored)
     partners = inference.match_names(before, after)
     if not partners:
         raise ValueError(
             f"{sources[0].name} and {sources[1].name} have no column in common: "
             f"{_some(before)} against {_some(after)}"
         )
-    forced = {name: kind for each, kind in (types or {}).items() for name in _find(each, whole)}
-    preferences = _preferences(sources, whole, {_STATED[each] for each in (decimal, dates) if each})
+    if sources[1].reading.sparse:  # a rare key may be absent by chance, so its gaps are tested
+        rare = (name for name in before if 2 * stored[0].columns[name].present < stored[0].rows)
+        partners |= {name: name for name in rare if name not in partners}
+    tables = _respelled(sources, stored, partners, forced)
+    preferences = _preferences(
+        sources, tables, {_STATED[each] for each in (decimal, dates) if each}
+    )
 
     def column(names: tuple[str, str]) -> Column:
-        return _column(names, forced.get(names[0]), sources, whole, preferences)
+        return _column(names, forced.get(names[0]), sources, tables, preferences)
 
     columns = list(map(column, partners.items()))
     counted = [Counted.of(each, *tables) for each in columns]
@@ -100,11 +103,11 @@ def compare_tables(
     ]
     grouping = None
     if by is not None:
-        names = _find(by, whole)
-        if names[-1] not in whole[1].columns:
+        names = _find(by, tables)
+        if names[-1] not in tables[1].columns:
             raise ValueError(f"{sources[1].name} has no column {by!r} to group by")
         grouping = compare_groups(
-            sources, whole, columns, column((names[0], names[-1])), period, rule
+            sources, tables, columns, column((names[0], names[-1])), period, rule
         )
     pairs = compare_pairs(sources, counted, rule) if joint else None
 
@@ -114,8 +117,13 @@ def compare_tables(
     ]
     dropped = [name for name in before if name not in partners]
     typed = all(source.reading.typed for source in sources)
-    changes = (inference.retyped(each.name, each.sides(*tables), typed) for each in columns)
-    infos = [TableInfo(s.name, t.rows, len(t.columns)) for s, t in zip(sources, whole, strict=True)]
+    changes = (
+        inference.retyped(each.name, each.sides(*(stored if typed else tables)), typed)
+        for each in columns
+    )
+    infos = [
+        TableInfo(s.name, t.rows, len(t.columns)) for s, t in zip(sources, tables, strict=True)
+    ]
     return TableComparison(
         drift="drift" in verdicts or bool(dropped),
         reference=infos[0],
@@ -125,13 +133,32 @@ def compare_tables(
         columns=sorted(
             rows, key=lambda row: (get_args(Verdict).index(row.verdict), -row.effect.value)
         ),
-        added=sorted(after.keys() - partners.values()),
+        added=sorted({*after} - {*partners.values()}),
         dropped=dropped,
         retyped=[change for change in changes if change],
         by=grouping,
         joint=pairs,
         notes=sorted(sources[0].reading.notes | sources[1].reading.notes),
     )
+
+
+def _respelled(
+    sources: list[Source],
+    tables: list[TableSummary],
+    partners: dict[str, str],
+    forced: Mapping[str, ColumnType],
+) -> list[TableSummary]:
+    """Tells each source which columns to rewrite from now on. One that has any is read again."""
+    for names in partners.items():
+        sides = inference.sides_of(names, *tables)
+        for side, rewrite, note in respellings(names[0], sides, forced.get(names[0])):
+            source = sources[side]
+            source.rewrites[names[side]] = rewrite
+            source.reading.notes.add(f"{source.name}, column {names[side]!r}: {note}.")
+    return [
+        source.fold(summarise) if source.rewrites else table
+        for source, table in zip(sources, tables, strict=True)
+    ]
 
 
 def _column(
@@ -141,7 +168,7 @@ def _column(
     tables: list[TableSummary],
     preferences: list[list[set[str]]],
 ) -> Column:
-    sides = Column(names, "other", (None, None)).sides(*tables)
+    sides = inference.sides_of(names, *tables)
     kind = forced or inference.shared_family(sides)
 
     def spelling(side: int) -> str | None:

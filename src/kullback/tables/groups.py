@@ -18,7 +18,7 @@ from kullback.tables.results import Group, Grouping
 from kullback.tables.roles import ticks_per_second
 from kullback.tables.summaries import Histogram, TableSummary, summarise
 from kullback.tables.summaries.rows import row_labels, row_numbers
-from kullback.tables.summaries.spellings import SPELLINGS
+from kullback.tables.summaries.spellings import DAY, SPELLINGS
 from kullback.tables.summaries.summary import merge_by_key
 from kullback.tables.verdicts import Counted, Rule
 
@@ -26,9 +26,8 @@ Period = Literal["hour", "day", "week", "month", "quarter", "year"]
 
 MOST_GROUPS = 1000
 _USUAL_PERIODS = 31
-_DAY = 86400
 _SECONDS = dict(
-    zip(get_args(Period), np.multiply([1 / 24, 1, 7, 30.4, 91.3, 365.25], _DAY), strict=True)
+    zip(get_args(Period), np.multiply([1 / 24, 1, 7, 30.4, 91.3, 365.25], DAY), strict=True)
 )
 _NO_GROUP = "(missing)"
 
@@ -111,7 +110,7 @@ def summarise_groups(
 
 def _fitting_period(seconds: Histogram) -> Period:
     first, last = seconds.quantiles(0.001, 0.999)
-    periods = list(_SECONDS)[0 if np.any(seconds.values % _DAY) else 1 :]
+    periods = list(_SECONDS)[0 if np.any(seconds.values % DAY) else 1 :]
     return next(
         (each for each in periods if last - first < _USUAL_PERIODS * _SECONDS[each]), "year"
     )

@@ -8,18 +8,22 @@ import pyarrow.compute as pc
 
 from kullback.measures import JS
 from kullback.samples.counts import estimate_from_counts
-from kullback.tables.classes import bin_starts, labels_of
+from kullback.tables.classes import FLOOD, bin_starts, labels_of
 from kullback.tables.columns import Column, Sides
+from kullback.tables.evidence import two_by_two
 from kullback.tables.results import ColumnType
 from kullback.tables.summaries import Histogram, align
 from kullback.tables.summaries.histogram import DISTINCT_ERROR
+from kullback.tables.summaries.spellings import YEAR
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key)$|^id[\W_]|^(index|unnamed: 0)$)|[a-z]I[Dd]$"
 )
 _TIME_NAME = re.compile(r"(?i)time|epoch|unix|created|date|(\b|_)(at|ts|t)$")
 _FEWEST_VALUES = 20
+_FEWEST_IN_A_ROW = 8
 _SAME_SHAPE = 0.005
+_FAR = 20 * YEAR
 
 
 def refined(column: Column, sides: Sides) -> ColumnType:
@@ -32,14 +36,18 @@ def refined(column: Column, sides: Sides) -> ColumnType:
     if not (reference.total and current.total):
         return column.type
     both = (reference, current)
-    if column.type == "date" or all(_tells_time(column.name, each) for each in both):
-        return "advancing" if _advances(reference, current) else column.type
+    if column.type == "date":
+        return _role_of_dates(reference, current)
+    if all(_tells_time(column.name, each) for each in both):
+        return "advancing" if _advances(reference, current) else "number"
     if not (reference.whole and current.whole):
         return "number"
     if _ID_NAME.search(column.name):
         serial = min(each.distinct for each in both) >= _FEWEST_VALUES and _advances(*both)
         return "identifier" if serial or all(_varied(each, 0.9) for each in both) else "category"
-    return "identifier" if all(map(_counts_rows, both)) else "number"
+    counters = [_counts_rows(each) for each in both]
+    too_few = [each.distinct == each.total < _FEWEST_VALUES for each in both]
+    return "identifier" if any(counters) and all(np.logical_or(counters, too_few)) else "number"
 
 
 def _varied(histogram: Histogram, share: float) -> bool:
@@ -65,6 +73,9 @@ def _role_of_strings(name: str, sides: Sides) -> ColumnType:
 
 def _counts_rows(numbers: Histogram) -> bool:
     """Whether whole numbers never repeat, though packed so closely that measurements would."""
+    span = float(numbers.values[-1]) - float(numbers.values[0])
+    if _FEWEST_IN_A_ROW <= numbers.total == numbers.distinct == span + 1:
+        return True
     low, high = numbers.quantiles(0.25, 0.75)
     density = numbers.total / (2 * (high - low) + 1)
     if not density > 0:
@@ -89,6 +100,22 @@ def _tells_time(name: str, numbers: Histogram) -> bool:
 def _within(numbers: Histogram, start: float, end: float) -> bool:
     low, high = numbers.quantiles(0.01, 0.99)
     return start <= low and high <= end
+
+
+def _role_of_dates(reference: Histogram, current: Histogram) -> ColumnType:
+    """A placeholder such as 1970-01-01 or 9999-12-31 is set aside, unless its share changed."""
+    values, counts = align(reference, current)
+    sizes = counts.sum(axis=1)
+    far = np.abs(values - np.median(reference.values)) > _FAR
+    placeholders = far & (counts >= np.maximum(FLOOD * sizes, 3)[:, None]).any(axis=0)
+    if placeholders.any():
+        held = counts[:, placeholders].sum(axis=1)
+        changed = np.ptp(held / sizes) >= FLOOD and two_by_two(held, sizes) < 0.001
+        if changed or np.any(held == sizes):
+            return "date"
+        rest = counts * ~placeholders
+        reference, current = (Histogram(values[row > 0], row[row > 0]) for row in rest)
+    return "advancing" if _advances(reference, current) else "date"
 
 
 def _advances(reference: Histogram, current: Histogram) -> bool:

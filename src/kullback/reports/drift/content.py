@@ -60,6 +60,10 @@ def notes(comparison: TableComparison) -> list[str]:
     found = [
         f"{change}: {_some(names, 20, 2 * _LONGEST)}." for change, names in changes.items() if names
     ]
+    if comparison.joint and not comparison.joint.pairs_tested:
+        found.append(
+            "No pair was tested: that takes two columns whose values are compared and vary."
+        )
     return found + comparison.notes[:20]
 
 
@@ -167,13 +171,15 @@ def _drifted(group: Group) -> list[str]:
 
 
 def _groups(grouping: Grouping) -> Table:
+    paired = any(group.against == "same group" for group in grouping.groups)
+
     def row(group: Group) -> list[str]:
         unsure = sum(column.verdict == "too little data" for column in group.columns)
-        alone = not grouping.period and group.against == "whole reference"
+        alone = paired and group.against == "whole reference"
         name = clipped(group.name) + " (new)" * alone
         return [name, f"{group.rows:,}", f"{unsure:,}", _some(_drifted(group), 4) or "none"]
 
-    against = "the whole reference" if grouping.period else "the same group of the reference"
+    against = "the same group of the reference" if paired else "the whole reference"
     title = f"Each {_unit(grouping)} of {clipped(grouping.column)}, against {against}"
     header = [_unit(grouping).capitalize(), "Rows", "Too little data", "Drift, with its effect"]
     return Table(title, header, list(map(row, grouping.groups)), words=(0, 3))

@@ -1,9 +1,7 @@
 """The drift report in a terminal."""
 
-from rich.console import Console
-
 from kullback.reports.drift import content
-from kullback.reports.tables import Table, rich_table, rich_text
+from kullback.reports.tables import Table, open_console, rich_table, rich_text
 from kullback.tables.results import TableComparison
 
 _NARROW = 100
@@ -11,9 +9,7 @@ _NARROW = 100
 
 def show(comparison: TableComparison) -> None:
     """Print the report."""
-    console = Console()
-    if not console.is_terminal:
-        console.width = max(console.width, 200)  # a log or a pipe: keep each row on its line
+    console = open_console()
     console.print(
         rich_text(content.headline(comparison), "bold red" if comparison.drift else "bold")
     )

@@ -30,6 +30,7 @@ class Reading:
     sheet: str | None = None
     typed: bool = True  # the format states each column's type
     semicolons: bool = False
+    sparse: bool = False  # a row may leave out a column that it has no value for
     notes: set[str] = field(default_factory=set)
 
 
@@ -109,7 +110,7 @@ def _parquet(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 
 def _json(path: Path, reading: Reading) -> Iterator[pa.Table]:
-    reading.typed = False
+    reading.typed, reading.sparse = False, True
     with connect() as database:
         # Dates stay text, so that an ambiguous one is not guessed.
         records = database.sql(
@@ -131,8 +132,6 @@ def _delimited(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
     with io.TextIOWrapper(pa.input_stream(str(path)), reading.encoding) as text:
         lines = text.readlines(1 << 17) + list(islice(text, 20))
-    if any("\0" in line for line in lines[:1]):
-        raise UnicodeError
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_LINE))
     separator = layout.find_separator(lines)
@@ -162,8 +161,13 @@ def _delimited(path: Path, reading: Reading) -> Iterator[pa.Table]:
             strings_can_be_null=True,
         ),
     )
-    for batch in batches:
+    last = ""
+    for batch in filter(len, batches):
+        last = batch[-1][-1].as_py() or ""
         yield layout.body(pa.table(batch), names, reading.notes, path)
+    # Arrow takes all that follows an unclosed quote for one cell.
+    if last.endswith(("\n", "\r")) and last.count(separator) >= max(len(names) - 1, 1):
+        raise ValueError(f"the quote before {last.splitlines()[0][:40]!r} is never closed")
 
 
 def _skip_blank(row: Any) -> str:

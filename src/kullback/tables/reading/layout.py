@@ -19,8 +19,13 @@ HEAD = 200  # rows in which the separator and the header are sought
 def find_separator(lines: list[str]) -> str:
     """The one that gives most rows one width.
 
-    Sniffers that favour more columns take the comma in a file of decimals such as 1,5;2,5.
+    DuckDB's sniffer and `csv.Sniffer` take the comma in a file of decimals such as 1,5;2,5, or of
+    prose between tabs.
     """
+    cells = [line.strip() for line in lines[1:HEAD]]
+    numbers = all(re.fullmatch(r'-?[\d.]*(,\d+)?|""', cell) for cell in cells)
+    if numbers and "," in "".join(cells) and "," not in lines[0]:
+        return ";"  # one column of numbers with a decimal comma
 
     def agreement(separator: str) -> float:
         widths = Counter(

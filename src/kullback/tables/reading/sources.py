@@ -5,7 +5,7 @@ import sys
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -24,11 +24,19 @@ class Source:
     name: str
     tables: Callable[[], Iterable[pa.Table]]
     reading: Reading
+    rewrites: dict[str, Callable[[pa.ChunkedArray], pa.Array]] = field(default_factory=dict)
 
     def fold(self, summarise: Callable[[pa.Table], Merged]) -> Merged:
         """The merged summaries of all blocks. `summarise` can be pickled, as can its result."""
-        summaries = _in_threads(lambda block: summarise(tidied(block, self.name)), self._blocks())
+        summaries = _in_threads(lambda block: summarise(self._prepared(block)), self._blocks())
         return reduce(lambda first, second: first.merge(second), summaries)
+
+    def _prepared(self, block: pa.Table) -> pa.Table:
+        block = _tidied(block, self.name)
+        for place, name in enumerate(block.column_names):
+            if name in self.rewrites:
+                block = block.set_column(place, name, self.rewrites[name](block[name]))
+        return block
 
     def _blocks(self) -> Iterator[pa.Table]:
         """Tables are cut or joined to a size at which neither overhead nor memory matters."""
@@ -69,7 +77,8 @@ def from_frame(frame: Any, role: str) -> pa.Table:
         )
     if polars and isinstance(frame, polars.LazyFrame | polars.DataFrame):
         return frame.lazy().collect().to_arrow()
-    if isinstance(frame, Mapping) or hasattr(frame, "__arrow_c_stream__"):
+    one_column = type(frame).__name__ in ("Series", "ChunkedArray")
+    if isinstance(frame, Mapping) or (hasattr(frame, "__arrow_c_stream__") and not one_column):
         try:
             return pa.table(frame)
         except (pa.ArrowException, TypeError) as error:
@@ -90,7 +99,7 @@ def _from_series(series: Any) -> Any:
     return pa.array([*map(str, series)], pa.large_string(), mask=series.isna().to_numpy())
 
 
-def tidied(block: pa.Table, source: str) -> pa.Table:
+def _tidied(block: pa.Table, source: str) -> pa.Table:
     """With records spread into columns, trimmed names, and no index that pandas saved."""
     while any(pa.types.is_struct(kind) for kind in block.schema.types):
         block = block.flatten()

@@ -23,7 +23,7 @@ from kullback.tables.summaries.histogram import (
 )
 
 _MOST_NAMES = 256  # once strings share buckets
-_LONGEST_NAME = 80
+LONGEST_NAME = 80
 _BYTES_AT_ONCE = 1 << 18
 
 
@@ -67,7 +67,7 @@ def _with_names(histogram: Histogram, keys: Floats, counts: Counts, strings: pa.
         unique, totals = unique[kept], totals[kept]
     names = strings.take(order[np.searchsorted(keys[order], unique)])
     return Labels(
-        histogram, Histogram(unique, totals), pc.utf8_slice_codeunits(names, 0, _LONGEST_NAME)
+        histogram, Histogram(unique, totals), pc.utf8_slice_codeunits(names, 0, LONGEST_NAME)
     )
 
 

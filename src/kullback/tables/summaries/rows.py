@@ -21,6 +21,12 @@ def row_numbers(column: pa.ChunkedArray, spelling: str | None) -> Floats:
     return floats(pa.array(SPELLINGS[spelling].read(strings.fill_null(""))).take(places))
 
 
+def row_strings(column: pa.ChunkedArray) -> pa.Array:
+    """Trimmed text, with null where missing."""
+    strings, places = _encoded(column)
+    return strings.take(places)
+
+
 def row_labels(column: pa.ChunkedArray) -> pa.Array:
     """Null where missing, and with each number in one spelling."""
     strings, places = _labels(column)

@@ -17,7 +17,10 @@ from kullback.tables.summaries.histogram import Floats
 
 Family = Literal["number", "date", "boolean"]
 
-MISSING = ["", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "NULL", "null", "#N/A", "<NA>", "\\N"]
+DAY = 86400
+YEAR = 365.25 * DAY
+_NULLS = ("NULL", "Null", "null", "\\N")
+MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NAN", "nan", "NaT", *_NULLS]
 PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _SPACES = r" '’\x{a0}\x{202f}"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%z")
@@ -102,8 +105,10 @@ DAY_FIRST, MONTH_FIRST = "day first", "month first"
 SPELLINGS = {
     POINT: _plain_first(_number(".", ",")),
     COMMA: _number(",", "."),
-    "time of day": Spelling(
-        "number", r"^\d\d?:\d\d(:\d\d(\.\d+)?)?$", partial(_seconds, "try_cast(text as time)")
+    "time of day, or duration": Spelling(
+        "number",
+        r"^(-?\d+ days?,? \+?)?\d\d?:[0-5]\d(:\d\d(\.\d+)?)?$",
+        partial(_seconds, "try_cast(translate(text, ',+', '') as interval)"),
     ),
     ISO: Spelling(
         "date",
