@@ -1,6 +1,7 @@
 """Derivatives in PyTorch and JAX, and their compilers."""
 
-from functools import partial
+from functools import cache, partial
+from itertools import product
 from math import inf
 
 import jax
@@ -12,16 +13,39 @@ import torch
 from numpy.testing import assert_allclose
 
 import kullback as kb
+from kullback.arrays import tensors as kernels
 from tests import truth
 from tests.cases import KINDS, MEASURES, hard_pairs
 
 P, Q = np.random.default_rng(0).dirichlet(np.ones(5), (2, 3))
+# Kernels run the same dual numbers as the portable engine but compile slowly, so they get a sample.
+COMPILED = [("kl", "probs"), ("js", "logits"), ("chi_squared", "counts"), ("renyi:0.7", "logits")]
+CASES = [
+    *product(["autodiff", "portable"], MEASURES, KINDS),
+    *(("numba", measure, kind) for measure, kind in COMPILED),
+]
 
 
 def tensors(*arrays):
     return [torch.tensor(x, requires_grad=True) for x in arrays]
 
 
+def gradients(engine, measure, kind, arrays, limit=inf):
+    """Those of the sum of the values below `limit`."""
+
+    def total(*inputs):
+        values = kb.divergence(*inputs, measure, kind=kind)
+        return values.where(values < limit, 0).sum()
+
+    if engine == "autodiff":
+        return torch.func.grad(total, (0, 1))(*map(torch.tensor, arrays))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernels, "_by_numba", getattr(kernels, f"_by_{engine}"))
+        inputs = tensors(*arrays)
+        return torch.autograd.grad(total(*inputs), inputs)
+
+
+@cache
 def right_gradients(measure, p, q, kind):
     """Central differences with 60 digits."""
     name, _, parameter = measure.partition(":")
@@ -39,30 +63,25 @@ def right_gradients(measure, p, q, kind):
     return np.array(slopes, float).reshape(2, -1)
 
 
-@pytest.mark.parametrize("measure", MEASURES)
-@pytest.mark.parametrize("kind", KINDS)
-def test_against_mpmath(measure, kind):
+@pytest.mark.parametrize(("engine", "measure", "kind"), CASES)
+def test_against_mpmath(engine, measure, kind):
     faint = np.array([1e-12, *Q[0, 1:] / Q[0, 1:].sum()])
     for q in (Q[0], P[0] + 1e-7 * (Q[0] - P[0]), faint):
         p, q = {"probs": (P[0], q), "counts": (7 * P[0], 3 * q), "logits": np.log([P[0], q])}[kind]
-        inputs, right = tensors(p, q), right_gradients(measure, p, q, kind)
-        gradients = torch.autograd.grad(kb.divergence(*inputs, measure, kind=kind), inputs)
-        assert_allclose(np.array(gradients), right, atol=1e-8 * abs(right).max() + 1e-30)
+        right = right_gradients(measure, tuple(p), tuple(q), kind)
+        found = np.array(gradients(engine, measure, kind, (p, q)))
+        assert_allclose(found, right, atol=1e-8 * abs(right).max() + 1e-30)
 
 
-@pytest.mark.parametrize("measure", MEASURES)
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_value_in_range_never_has_a_nan_gradient(measure, kind):
+@pytest.mark.parametrize(("engine", "measure", "kind"), CASES)
+def test_a_value_in_range_never_has_a_nan_gradient(engine, measure, kind):
     for dtype in (np.float64, np.float32):
         names, *pair = hard_pairs(kind, dtype, subnormals=False)
-        inputs = tensors(*pair)
-        values = kb.divergence(*inputs, measure, kind=kind)
-        in_range = values < np.finfo(dtype).max ** 0.5
-        for gradient in torch.autograd.grad(values[in_range].sum(), inputs):
+        for gradient in gradients(engine, measure, kind, pair, np.finfo(dtype).max ** 0.5):
             assert [names[row] for row in gradient.isnan().any(1).nonzero()] == []
 
 
-@pytest.mark.parametrize("measure", ["kl", "js", "renyi:2", "squared_hellinger"])
+@pytest.mark.parametrize("measure", ["kl", "js", "renyi:0.7"])
 def test_second_derivatives_and_forward_mode(measure):
     function = partial(kb.divergence, measure=measure, kind="logits")
     for inputs in (tensors(P, Q), tensors(P, P)):

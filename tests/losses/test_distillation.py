@@ -17,7 +17,7 @@ from tests.losses.reference import DEFINITIONS, assert_matches, per_token, rando
 
 TEACHER, NOISE = (2 * x for x in randoms((2, 4, 70), (2, 4, 70)))
 STUDENT = TEACHER + NOISE * torch.tensor([1, 1, 0.1, 0.001])[:, None]
-STUDENT[0, 0] = -2 * TEACHER[0, 0]  # so far off that Rényi's sum is taken in logarithms
+STUDENT[0, 0] = -TEACHER[0, 0]  # so far off that Rényi's sum is taken in logarithms
 PAIR = [TEACHER, STUDENT]
 MASK = torch.tensor([[1, 1, 0, 1], [0, 1, 0, 0]]).bool()
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from kullback.engines.cpu import elementary
-from kullback.engines.cpu.lanes import F64, I64, Builder, Lanes, call
+from kullback.engines.cpu.builder import Builder, call
 from kullback.engines.cpu.layouts import LAYOUTS, Layout
 from kullback.engines.cpu.memory import POINTER, Source, Storage, lane_numbers, transfer
 from kullback.engines.cpu.sweeps import Sweeps, lane_count
+from kullback.engines.tracing import elementary
+from kullback.engines.tracing.lanes import F64, I64, Lanes
 
 
 class Plan(NamedTuple):

@@ -1,7 +1,5 @@
 """A formula of any number of arrays that broadcast, as one vector kernel in float64."""
 
-import hashlib
-import types
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from math import prod
@@ -13,10 +11,11 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kullback.engines.cpu import elementary
-from kullback.engines.cpu.kernels import jit
-from kullback.engines.cpu.lanes import F64, I32, I64, Builder, Lanes, call, type_suffix
+from kullback.engines.cpu.builder import Builder, call, type_suffix
+from kullback.engines.cpu.kernels import jit_copy
 from kullback.engines.cpu.threads import in_parallel
+from kullback.engines.tracing import elementary
+from kullback.engines.tracing.lanes import F64, I32, I64, Lanes
 from kullback.measures.definition import Formula
 
 Floats = NDArray[np.float64]
@@ -94,12 +93,7 @@ def _kernel(formula: Formula, inputs: int) -> tuple[Callable[..., int], int]:
 
     module = ir.Module()
     _, outputs = _assemble(formula, inputs, module)
-    # Named after its own code, a kernel has cache files that no edit can leave stale.
-    name = "each_" + hashlib.sha256(str(module).encode()).hexdigest()[:24]
-    scope = {"__name__": __name__, "one_vector": typed, "_WIDTH": _WIDTH}
-    function = types.FunctionType(_run.__code__, scope, name)
-    function.__qualname__ = name
-    return jit(function, "i8(i8[::1], i8)"), outputs
+    return jit_copy(_run, str(module), "i8(i8[::1], i8)", one_vector=typed, _WIDTH=_WIDTH), outputs
 
 
 def elementwise(formula: Formula, arrays: Sequence[NDArray[Any]]) -> tuple[list[Floats], int]:

@@ -15,9 +15,10 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from kullback.engines.cpu.assembly import Plan, assemble
-from kullback.engines.cpu.lanes import I64, call
+from kullback.engines.cpu.builder import call
 from kullback.engines.cpu.memory import Storage
 from kullback.engines.cpu.sweeps import SweepPlan
+from kullback.engines.tracing.lanes import I64
 
 rows: Any = None  # each kernel is a copy of `_run` with this global of its own
 
@@ -35,8 +36,9 @@ class Kernel(NamedTuple):
     sweeps: SweepPlan
 
 
-def _as_intrinsic(name: str, code: str) -> Any:
-    """A call from Numba to the function `name` in the LLVM module `code`."""
+def _as_intrinsic(code: str) -> Any:
+    """A call from Numba to the function `rows` in the LLVM module `code`."""
+    name = _name_of(code)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         p, p_picks, q, q_picks, stored, picks, numbers, scratch, out = (
@@ -79,15 +81,24 @@ def jit(function: Callable[..., Any], signature: Any, **options: Any) -> Callabl
         return numba.njit(signature, **options)(function)
 
 
+def _name_of(code: str) -> str:
+    return "kernel_" + hashlib.sha256(code.encode()).hexdigest()[:24]
+
+
+def jit_copy(template: Any, code: str, signature: Any, **scope: Any) -> Callable[..., Any]:
+    """Compile `template` with these globals, which stand for the LLVM `code`.
+
+    Named after that code, the copy has cache files of its own, which no edit can leave stale.
+    """
+    function = types.FunctionType(template.__code__, {"__name__": __name__, **scope})
+    function.__name__ = function.__qualname__ = _name_of(code)
+    return jit(function, signature, _nrt=False)  # it keeps no array, so counts no references
+
+
 @lru_cache(maxsize=1024)
 def kernel_for(plan: Plan) -> Kernel:
     code, sweeps = assemble(plan)
-    # Named after its own code, a kernel has its own cache files, which no edit can leave stale.
-    name = "rows_" + hashlib.sha256(code.encode()).hexdigest()[:24]
-    scope = {"__name__": __name__, "rows": _as_intrinsic(name, code)}
-    function = types.FunctionType(_run.__code__, scope, name)
-    function.__qualname__ = name
-    run = jit(function, _signature(plan), _nrt=False)  # it keeps no array, so counts no references
+    run = jit_copy(_run, code, _signature(plan), rows=_as_intrinsic(code))
     return Kernel(run, plan.rows_per_vector, sweeps.remembered, sweeps.plan)
 
 

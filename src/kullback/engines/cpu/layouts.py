@@ -4,10 +4,10 @@ from typing import Literal
 
 from llvmlite import ir
 
-from kullback.engines.cpu import elementary
-from kullback.engines.cpu.lanes import F64, I64, Lanes
 from kullback.engines.cpu.memory import POINTER, Source, Storage, lane_numbers, prefetch, transposed
 from kullback.engines.cpu.sweeps import Reduction, Sweeps
+from kullback.engines.tracing import elementary
+from kullback.engines.tracing.lanes import F64, I64, Lanes
 from kullback.measures.definition import Formula
 
 Layout = Literal["along", "across", "part"]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from llvmlite import ir
 
-from kullback.engines.cpu.lanes import F32, F64, I32, I64, Builder, Lanes, call, type_suffix
+from kullback.engines.cpu.builder import Builder, call, type_suffix
+from kullback.engines.tracing.lanes import F32, F64, I32, I64, Lanes
 
 POINTER = ir.PointerType()
 

@@ -6,9 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 from llvmlite import ir
 
-from kullback.engines.cpu import elementary
-from kullback.engines.cpu.lanes import F32, F64, FLAG, I32, I64, Builder, Lanes
+from kullback.engines.cpu.builder import Builder
 from kullback.engines.cpu.memory import Source, gathered, lane_numbers, transfer
+from kullback.engines.tracing import elementary
+from kullback.engines.tracing.lanes import F32, F64, FLAG, I32, I64, Lanes
 from kullback.measures.definition import Formula
 
 SweepPlan = dict[int, tuple[str, int]]  # each sweep's reduction and results, by its first slot

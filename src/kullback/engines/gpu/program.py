@@ -6,10 +6,10 @@ from itertools import count
 from math import inf
 from typing import Any
 
-from kullback.engines.cpu import elementary
-from kullback.engines.cpu.lanes import F32, F64, FLAG, Lanes
 from kullback.engines.gpu.writer import TYPES, WIDE, Writer
 from kullback.engines.rowwise import Task
+from kullback.engines.tracing import elementary
+from kullback.engines.tracing.lanes import F32, F64, FLAG, Lanes
 from kullback.measures.definition import Formula, Namespace
 
 # Rows have two indices, so that a slice such as logits[:, :-1] is read where it lies.

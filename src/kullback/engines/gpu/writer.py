@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from kullback.engines.cpu.lanes import F32, F64, FLAG, I32, I64, Lanes
+from kullback.engines.tracing.lanes import F32, F64, FLAG, I32, I64, Lanes
 
 WIDE = 2  # the count of lanes that stands for a whole block
 TYPES = {FLAG: "tl.int1", I32: "tl.int32", I64: "tl.int64", F32: "tl.float32", F64: "tl.float64"}

@@ -42,7 +42,7 @@ def _reader(rows: Rows, measure: Measure, kind: Kind, care: Care) -> Any:
         return LogPairs(rows, kind)
     if kind == "logits":
         return LogitPairs(rows, _growth(rows.xp, measure))
-    return WeightPairs(rows, kind, measured=care == "quick")
+    return WeightPairs(rows, measured=care == "quick")
 
 
 class Evaluation:

@@ -9,7 +9,7 @@ from math import factorial, inf, log
 
 from kullback.engines.rowwise.entry import Entry
 from kullback.engines.rowwise.exact import LOG_2_HIGH, LOG_2_LOW, shifted_difference
-from kullback.engines.rowwise.rows import Kind, Rows
+from kullback.engines.rowwise.rows import Rows
 from kullback.engines.rowwise.sides import power_of_two_scale
 from kullback.measures.definition import Outcome, Pair, Value, polynomial, series_near_zero
 
@@ -53,8 +53,8 @@ class TrustedOutcomes:
 class WeightPairs:
     """Probabilities or counts, scaled by their sums if `measured`, and else taken on trust."""
 
-    def __init__(self, rows: Rows, kind: Kind, measured: bool) -> None:
-        self.rows, self.xp, self.kind, self.measured = rows, rows.xp, kind, measured
+    def __init__(self, rows: Rows, measured: bool) -> None:
+        self.rows, self.xp, self.measured = rows, rows.xp, measured
         self.p_scale: Value = 1.0
         self.q_scale: Value = 1.0
         self.mass: Value = None  # of the scaled p; on trust, the sweep of the terms finds it
@@ -67,10 +67,8 @@ class WeightPairs:
     @property
     def valid(self) -> Value:
         valid = (self.mass > 0) & (self.mass < inf) & (self.q_scale > 0)
-        if self.kind == "probs":
-            scales = (self.p_scale, self.q_scale)
-            for scale, slack in zip(scales, self.rows.tolerances, strict=True):
-                valid = valid & (self.xp.abs(self.mass - scale) <= slack * scale)
+        for scale, slack in zip((self.p_scale, self.q_scale), self.rows.tolerances, strict=True):
+            valid = valid & (self.xp.abs(self.mass - scale) <= slack * scale)
         return valid
 
     def read(self, x: Value, y: Value) -> Entry:

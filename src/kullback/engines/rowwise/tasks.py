@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Literal, NamedTuple
 
 from kullback.engines.rowwise.evaluation import Care, Evaluation, Terms
@@ -24,12 +25,15 @@ class Job(NamedTuple):
         measure = self.measure
         formulas = measure.term, measure.finish, measure.rescue, measure.derivative, measure.reads
         sizes = len(measure.parameters), (measure.p_zero.steep, measure.q_zero.steep)
-        return Task(*formulas, *sizes, self.kind, self.temperature != 1, care, output)
+        kind: Kind = "logits" if self.kind == "logits" else "probs"
+        return Task(*formulas, *sizes, kind, self.temperature != 1, care, output)
 
     def numbers(self) -> list[float]:
         """Those that the task reads as it runs, in its order."""
         edges = (*self.measure.p_zero, *self.measure.q_zero)
-        return [*self.tolerances, 1 / self.temperature, *edges, *self.measure.parameters]
+        # To a kernel, counts are probabilities that may have any sum.
+        tolerances = [inf if self.kind == "counts" else x for x in self.tolerances]
+        return [*tolerances, 1 / self.temperature, *edges, *self.measure.parameters]
 
 
 def evaluate(rows: Rows, measure: Measure, kind: Kind, care: Care, output: Output) -> Value:
