@@ -42,7 +42,10 @@ def _renyi_term(xp: Namespace, x: Outcome, order: Value) -> Value:
     """(pᵃ - p) / (1 - a), as the larger of the two powers times a fraction."""
     distance = xp.abs(order - 1)
     larger = xp.exp(-xp.minimum(order, 1.0) * x.surprisal)
-    return larger * (xp.expm1(-distance * x.surprisal) * (-1 / distance))
+    fraction = xp.expm1(-distance * x.surprisal) * (-1 / distance)
+    return larger * xp.where(
+        x.surprisal < 1e-17, x.surprisal, fraction
+    )  # lest the product underflow
 
 
 def _renyi_from_total(xp: Namespace, total: Value, order: Value) -> Value:

@@ -4,20 +4,23 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import PurePath
 
-from rich.console import Console
-
 from kullback.models.results import ModelComparison
 from kullback.reports.models import content
-from kullback.reports.tables import Table, markdown_table, markdown_text, rich_table, rich_text
+from kullback.reports.tables import (
+    Table,
+    markdown_table,
+    markdown_text,
+    open_console,
+    rich_table,
+    rich_text,
+)
 
 _WIDE = 120
 
 
 def show(comparison: ModelComparison, *, details: bool = False) -> None:
     """Print the report. `details` adds KL by position and document, and the worst tokens."""
-    console = Console()
-    if not console.is_terminal:
-        console.width = max(console.width, 200)  # a log or a pipe: keep each row on its line
+    console = open_console()
     label = _shortener(comparison.ranking) if console.width < _WIDE else str
     console.print(rich_text(content.title(comparison), "bold"))
     console.print(rich_text(content.protocol(comparison), "dim"), width=min(console.width, 100))
