@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 import kullback as kb
-from benchmarks.samples_cases import CASES, SIZES, truths
+from benchmarks.samples_cases import CASES, SIZES, percent, truths
 from benchmarks.samples_peers import bias_and_error, peer_errors
 from benchmarks.timing import print_table
 
@@ -45,10 +45,6 @@ def score(name, size, quantity):
     )
 
 
-def _percent(flags):
-    return f"{np.mean(flags):.1%}".replace(".0%", "%") if len(flags) else "–"
-
-
 def _summary(label, scores):
     ratios = [x.error / min(error for _, error in x.peers.values()) for x in scores if x.peers]
     covered = np.concatenate([x.covered for x in scores])
@@ -57,10 +53,10 @@ def _summary(label, scores):
     return (
         label,
         float(stats.gmean(ratios)) if ratios else "no peer",
-        _percent(covered[promised]),
+        percent(covered[promised]),
         f"{short} of {len(scores)}",
-        _percent(~promised),
-        _percent(covered[~promised]),
+        percent(~promised),
+        percent(covered[~promised]),
     )
 
 
@@ -76,8 +72,8 @@ def _detail(x):
         f"{x.bias:+.3f}, {x.error:.3f}",
         best("divergence"),
         best("infomeasure"),
-        _percent(x.covered[x.promised]),
-        _percent(~x.promised),
+        percent(x.covered[x.promised]),
+        percent(~x.promised),
     )
 
 

@@ -90,6 +90,10 @@ class Case(NamedTuple):
         return [law.rvs(size, random_state=random).squeeze() for law in (self.p, self.q)]
 
 
+def percent(flags):
+    return f"{np.mean(flags):.1%}".replace(".0%", "%") if len(flags) else "–"
+
+
 def _banded(columns, correlation):
     return correlation ** np.abs(np.subtract.outer(np.arange(columns), np.arange(columns)))
 
@@ -149,8 +153,11 @@ CASES = {
 
 @cache
 def truths(name):
+    return truths_of(CASES[name])
+
+
+def truths_of(case):
     """KL, Jensen-Shannon and p's entropy: sums, or means of the true densities at 2²¹ draws."""
-    case = CASES[name]
     if not case.columns:
         p, q, middle = case.p, case.q, (case.p + case.q) / 2
         js = (stats.entropy(p, middle) + stats.entropy(q, middle)) / 2

@@ -12,6 +12,8 @@ from kullback.samples.overlap import supported
 from kullback.samples.ratios import Ratios
 from kullback.samples.terms import REACH, STEPS, Floats
 
+_LARGE_RATIO = 1.0  # nats; past this the other sample says less and less about a ratio
+
 
 class Average(NamedTuple):
     total: float
@@ -33,19 +35,78 @@ def sampling_variance(ratios: Ratios, mean: Average) -> float:
     """Of the total, from each point's influence on it."""
     guide, own, slopes = ratios.guide, mean.terms, mean.slopes
     direction = guide.root @ (guide.design @ (slopes * guide.weights) @ guide.root)
-    influence = own * guide.weights + direction.astype(np.float32) @ guide.design * guide.residuals
-    # The samples' sizes are fixed, so each one's mean influence does not vary.
-    first = float(influence @ guide.labels)
-    second = (float(influence.sum()) - first) / (1 - guide.share)
-    influence -= (
-        guide.weights * (guide.labels * (first / guide.share - second) + second) / guide.size
-    )
-    variance = float(influence @ influence + direction**2 @ guide.precisions)
+    refitted = direction.astype(np.float32) @ guide.design
+    variance = _scatter(own, refitted, guide.residuals, guide.weights, guide.labels)
+    variance += float(direction**2 @ guide.precisions)
     if not ratios.corrected:
         return variance / guide.size**2
     floor = guide.weights * (0.5 / ratios.neighbours.count)
     local = (slopes * guide.weights) ** 2 @ (1 / (guide.information + floor))
     return max(variance, float(own.var() * (guide.weights @ guide.weights) + local)) / guide.size**2
+
+
+def overhanging(table: Floats, ratios: Ratios) -> tuple[float, float]:
+    """What each sample's points that lie beyond the other may add to the total."""
+    guide = ratios.guide
+    return _rises(table, guide.offset, ratios.logits, ratios.overhangs, guide.labels, guide.weights)
+
+
+def steepening(table: Floats, ratios: Ratios) -> tuple[float, float]:
+    """What each sample's large ratios may add, if its log ratios have a long upper tail.
+
+    Such a tail means that the ratio goes on rising into a corner which the other sample hardly
+    enters. A smooth fit flattens it there, so each excess may be about twice what was found.
+    """
+    guide = ratios.guide
+    nats = _excesses(ratios.logits, guide.offset, guide.labels)
+    return _rises(table, guide.offset, ratios.logits, nats, guide.labels, guide.weights)
+
+
+def _excesses_loop(logits: Any, offset: float, labels: Any) -> Any:
+    moments, nats = np.zeros((2, 4)), np.empty(len(logits), np.float32)
+    for i in range(0, len(logits), len(logits) // 8192 + 1):
+        side, power = int(labels[i]), 1.0
+        for order in range(4):
+            moments[side, order] += power
+            power *= (2 * side - 1) * (logits[i] - offset)
+    for own in moments:
+        mean, square, cube = own[1] / own[0], own[2] / own[0], own[3] / own[0]
+        skewness = (cube - 3 * mean * square + 2 * mean**3) / (square - mean**2 + 1e-6) ** 1.5
+        own[0] = min(2 * skewness - 0.8, 1.25) if skewness > 0.4 else 0.0
+    for i in range(len(logits)):
+        excess = (2 * labels[i] - 1) * (logits[i] - offset) - _LARGE_RATIO
+        nats[i] = max(excess, 0.0) * (moments[1, 0] if labels[i] else moments[0, 0])
+    return nats
+
+
+def _rises_loop(
+    table: Any, offset: float, logits: Any, nats: Any, labels: Any, weights: Any
+) -> tuple[float, float]:
+    """What each sample adds if its points' ratios favour it by so many `nats` more."""
+    first = second = size = 0.0
+    for i in range(len(logits)):
+        size += weights[i]
+        if nats[i]:
+            at = logits[i] - offset
+            rise = _look_up(table, at + (2 * labels[i] - 1) * nats[i]) - _look_up(table, at)
+            first += max(rise, 0.0) * weights[i] * labels[i]
+            second += max(rise, 0.0) * weights[i] * (1 - labels[i])
+    return first / size, second / size
+
+
+def _scatter_loop(own: Any, refitted: Any, residuals: Any, weights: Any, labels: Any) -> float:
+    """The sum of squared influences, about each sample's mean since the sizes are fixed."""
+    squares = 0.0
+    for side in (0, 1):
+        size = total = square = cross = weight_square = 0.0
+        for i in range(len(own)):
+            member = np.float64(labels[i] == side)
+            weight = weights[i] * member
+            influence = own[i] * weight + refitted[i] * residuals[i] * member
+            size, total, square = size + weight, total + influence, square + influence * influence
+            cross, weight_square = cross + weight * influence, weight_square + weight * weight
+        squares += square - total / size * (2 * cross - total / size * weight_square)
+    return max(squares, 0.0)
 
 
 @register_jitable
@@ -86,6 +147,11 @@ def _average_loop(
     return total / size, guessed / size, max(rise / probes, 0.0)
 
 
+_excesses = jit(_excesses_loop, "f4[::1](f4[::1], f8, f4[::1])")
+_rises = jit(_rises_loop, "UniTuple(f8, 2)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f4[::1])")
+_scatter = jit(
+    _scatter_loop, "f8(f4[::1], f4[::1], f4[::1], f4[::1], f4[::1])", fastmath={"reassoc"}
+)
 _average = jit(
     _average_loop,
     "UniTuple(f8, 3)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f8, f8, f4[::1], f4[::1])",

@@ -31,9 +31,10 @@ class Neighbours:
         self._order = np.empty(count, np.intp)
         self._found = np.empty((self.count, count), np.int32)
         squares = start = 0
-        for cell, members in _cells(points, np.arange(count), _CELL if columns > 4 else _CELL // 2):
+        points = np.ascontiguousarray(points)
+        for members in _cells(points, np.arange(count), _CELL if columns > 4 else _CELL // 2):
             self._order[start : start + len(members)] = members
-            squares += _search(cell, start, self._found)
+            squares += _search(points.take(members, axis=1), start, self._found)
             start += len(members)
         # How well the neighbours' mean follows a linear function, from 0 to 1.
         self.resolution = 1 - squares / self.count / (2 * float(np.vdot(points, points)))
@@ -48,16 +49,32 @@ class Neighbours:
         return sums
 
 
-def _cells(points: Floats, members: Floats, largest: int) -> Iterator[tuple[Floats, Floats]]:
-    if len(members) <= largest:
-        yield points, members
-        return
-    probe = points[:, :: len(members) // 64]
-    spreads = np.vecdot(probe, probe) - probe.sum(axis=1) ** 2 / probe.shape[1]
-    middle = (len(members) + 32) // 64 * 32  # whole vectors
-    order = points[spreads.argmax()].argpartition(middle)
-    for half in (order[:middle], order[middle:]):
-        yield from _cells(points.take(half, axis=1), members.take(half), largest)
+def _cells(points: Floats, members: Floats, largest: int) -> Iterator[Floats]:
+    waiting = [members]
+    while waiting:
+        members = waiting.pop()
+        if len(members) <= largest:
+            yield members
+            continue
+        middle = (len(members) + 32) // 64 * 32  # whole vectors
+        members = members.take(_widest(points, members).argpartition(middle))
+        waiting += members[middle:], members[:middle]
+
+
+def _widest_loop(points: Any, members: Any) -> Any:
+    """The members' values in the column along which they spread most."""
+    widest, most = 0, 0.0
+    for column in range(len(points)):
+        count = total = square = 0.0
+        for i in range(0, len(members), len(members) // 64):
+            value = points[column, members[i]]
+            count, total, square = count + 1, total + value, square + value * value
+        if square - total * total / count > most:
+            widest, most = column, square - total * total / count
+    values = np.empty(len(members), np.float32)
+    for i in range(len(members)):
+        values[i] = points[widest, np.uint64(members[i])]
+    return values
 
 
 def _search_loop(cell: Any, start: int, found: Any) -> float:
@@ -108,6 +125,7 @@ def _slide_loop(values: Any, count: int, order: Any, sums: Any) -> None:
         sums[order[i]] = window - values[i]
 
 
+_widest = jit(_widest_loop, "f4[::1](f4[:, ::1], i8[::1])")
 _slide = jit(_slide_loop, "void(f4[::1], i8, i8[::1], f4[::1])")
 _search = jit(_search_loop, "f8(f4[:, ::1], i8, i4[:, ::1])")
 _gather = jit(_gather_loop, "f4[::1](f4[::1], i4[:, ::1])")

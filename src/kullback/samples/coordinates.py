@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 from scipy import special
 from scipy.linalg import lapack
 
+from kullback.engines.cpu.kernels import jit
 from kullback.samples.terms import Floats
 
 _HEAVY_TAILS = 5.0  # a kurtosis; the normal's is 3
@@ -21,16 +23,20 @@ class Ranking(NamedTuple):
 
 
 def ranking(column: Floats) -> Ranking:
-    order = column.argsort()
-    ascending = column[order]
-    rises = ascending[1:] != ascending[:-1]
-    halves = np.empty(len(column), np.intp)
-    if np.count_nonzero(rises) == len(rises):
-        halves[order] = np.arange(1, 2 * len(column), 2)
-        return Ranking(order, halves, False)
-    edges = np.concatenate([[0], np.flatnonzero(rises) + 1, [len(column)]])
-    halves[order] = np.repeat(edges[:-1] + edges[1:], np.diff(edges))
-    return Ranking(order, halves, True)
+    order, halves = column.argsort(), np.empty(len(column), np.intp)
+    return Ranking(order, halves, _rank(column.astype(float, copy=False), order, halves))
+
+
+def _rank_loop(column: Any, order: Any, halves: Any) -> bool:
+    start, tied = 0, False
+    for end in range(1, len(order) + 1):
+        if end < len(order) and column[np.uint64(order[end])] == column[np.uint64(order[start])]:
+            tied = True
+            continue
+        for place in range(start, end):
+            halves[np.uint64(order[place])] = start + end
+        start = end
+    return tied
 
 
 @lru_cache(maxsize=2)
@@ -42,11 +48,35 @@ def _normal_quantiles(points: int) -> Floats:
 
 def standardised(columns: Floats) -> Floats:
     """With mean 0 and variance 1, even near the ends of the floats. Constants become 0."""
-    centred = columns * 0.5 - columns[:, :1] * 0.5
-    centred /= np.abs(centred).max(axis=1, keepdims=True, initial=np.finfo(centred.dtype).tiny)
-    centred -= centred.sum(axis=1, keepdims=True) / columns.shape[1]
-    centred *= (np.vecdot(centred, centred)[:, None] / columns.shape[1] + 1e-30) ** -0.5
-    return centred
+    scores = columns.astype(float, order="C")
+    _standardise(scores)
+    return scores.astype(columns.dtype, copy=False)
+
+
+@register_jitable(fastmath={"reassoc"})
+def _mean_and_variance(values: Any) -> tuple[float, float]:
+    total = square = 0.0
+    for i in range(len(values)):
+        total += values[i]
+        square += values[i] * values[i]
+    return total / len(values), square / len(values) - (total / len(values)) ** 2
+
+
+def _standardise_loop(columns: Any) -> None:
+    for row in range(len(columns)):
+        column = columns[row]
+        bits, first, largest = column.view(np.int64), column[0] * 0.5, 0
+        for i in range(len(column)):
+            column[i] = column[i] * 0.5 - first
+        for i in range(len(column)):  # as whole numbers, sizes compare in vector code
+            largest = max(largest, bits[i] & 0x7FFFFFFFFFFFFFFF)
+        scale = 2.0 ** float(1022 - (largest >> 52))
+        for i in range(len(column)):
+            column[i] *= scale
+        mean, variance = _mean_and_variance(column)
+        scale = (variance + 1e-60) ** -0.5
+        for i in range(len(column)):
+            column[i] = (column[i] - mean) * scale
 
 
 def tamed(columns: Floats, ranked: Callable[[int], Ranking] | None = None) -> tuple[Floats, bool]:
@@ -81,3 +111,7 @@ def whitening(scores: Floats) -> tuple[Floats, Floats]:
     variances, axes, _ = lapack.dsyevd(scores @ scores.T / scores.shape[1])
     kept = variances > 1e-10 * variances[-1]
     return axes.T[kept], np.sqrt(variances[kept])
+
+
+_rank = jit(_rank_loop, "b1(f8[:], i8[::1], i8[::1])")
+_standardise = jit(_standardise_loop, "void(f8[:, ::1])")

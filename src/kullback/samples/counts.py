@@ -74,7 +74,11 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     if len(classes):
         very_rare = int(np.count_nonzero(rare[0] + rare[1] <= _VERY_RARE * per_count))
         ends = [0, very_rare, len(classes)]
-        for low, middle, high in rare_totals(rare, classes, ends, sizes, measure, _tail(z)):
+        groups = rare_totals(rare, classes, ends, sizes, measure, _tail(z))
+        if very_rare:
+            novel = _if_novel(rare[:, :very_rare], classes[:very_rare], sizes, measure, z)
+            groups[0][2] = max(groups[0][2], novel)
+        for low, middle, high in groups:
             total, below, above = total + middle, below + middle - low, above + high - middle
     total = max(total, 0.0)
 
@@ -91,13 +95,33 @@ def _tail(z: float) -> float:
     return math.erfc(z / math.sqrt(2)) / 2
 
 
+def _if_novel(
+    very_rare: Floats, classes: Floats, sizes: Floats, measure: Measure, z: float
+) -> float:
+    """Their total if one side's clear surplus of such classes is of values that the other lacks.
+
+    Classes seen once cannot tell that from a small change in all their ratios.
+    """
+    (first, second), (n, m) = (very_rare @ classes).tolist(), sizes.ravel().tolist()
+    surplus, error = abs(first / n - second / m), math.sqrt((first + second) / (n * m))
+    limit = (measure.q_zero if first / n > second / m else measure.p_zero).limit
+    if surplus < error or not math.isfinite(limit):
+        return 0.0
+    return limit * min((surplus + z * error) / (1 - min(first / n, second / m)), 1.0)
+
+
 def _merged(counts: Floats, pooled: Floats, most: float) -> tuple[Floats, Floats]:
     """The rare classes' distinct pairs of counts, rarest first, and how many show each."""
     base = math.floor(most) + 1
-    codes = (pooled * base + counts[1])[(pooled > 0) & (pooled <= most)]
-    codes, classes = np.unique(codes, return_counts=True)
+    codes = (pooled * base + counts[1])[pooled <= most].astype(np.intp)
+    if base < 100:
+        tally = np.bincount(codes, minlength=1)
+        codes = tally[1:].nonzero()[0] + 1
+        classes = tally[codes]
+    else:
+        codes, classes = np.unique(codes[codes > 0], return_counts=True)
     together, second = np.divmod(codes, base)
-    return np.array([together - second, second]), classes
+    return np.array([together - second, second], float), classes.astype(float)
 
 
 def _near_frequent(frequent: Floats, sizes: Floats) -> Floats:
@@ -137,9 +161,8 @@ def _nudged(
     repeats = np.concatenate([np.ones(frequent.shape[1]), classes])
     shares = np.concatenate([frequent, rare], axis=1) + sizes / sizes.sum()
     shares /= (shares @ repeats)[:, None]
-    if (
-        np.abs(shares[0] / shares[1] - 1).max() < 1e-3
-    ):  # the ratio is 0/0 at p = q, so look close by
+    # The variance per unit is 0/0 at p = q, so look close by.
+    if np.abs(shares[0] / shares[1] - 1).max() < 1e-3:
         shares[0] = shares[1] * np.exp(1e-3 * (-1) ** np.arange(len(repeats)))
         shares[0] /= shares[0] @ repeats
     return [shares, shares * [[1 + 1e-6], [1]]], repeats

@@ -36,10 +36,16 @@ def counts_or_pool(table: Table, method: Method, seed: int) -> list[ties.Codes] 
     for name, size in zip("xy", pool.sizes(), strict=True):
         if size < FEWEST_POINTS:
             raise ValueError(
-                f"{name} has {size} observations, one a row, and continuous samples need at least "
-                f"{FEWEST_POINTS}; for probabilities rather than samples, use kb.divergence"
+                f"continuous samples need at least {FEWEST_POINTS} observations, one a row, but "
+                f"{name} has {size}; for probabilities rather than samples, use kb.divergence"
             )
     return pool
+
+
+def are_measurements(table: Table, counts: list[ties.Codes]) -> bool:
+    """Whether counted values are so many numbers that their order tells more than their counts."""
+    enough = min(table.sizes) >= FEWEST_POINTS and not table.categorical.any()
+    return enough and bool(np.count_nonzero(counts[0] + counts[1]) > FEW_CLASSES)
 
 
 def estimate_from_samples(
@@ -52,9 +58,16 @@ def estimate_from_samples(
     if critic is not None and method in ("counts", "neighbours"):
         raise ValueError(f'a critic serves method="variational", not {method!r}')
     z, method = deviations(confidence), "variational" if critic is not None else method
-    data = counts_or_pool(table_of(x=x, y=y), method, seed)
+    table = table_of(x=x, y=y)
+    data = counts_or_pool(table, method, seed)
     if not isinstance(data, Pool):
-        return from_checked_counts(data, measure, z)
+        counted = from_checked_counts(data, measure, z)
+        # Rounded floats leave gaps in their tails, which nearby values fill.
+        rounded = method == "auto" and table.columns.dtype.kind == "f"
+        if counted.kind == "interval" or not (rounded and are_measurements(table, data)):
+            return counted
+        data = counts_or_pool(table, "neighbours", seed)
+        assert isinstance(data, Pool)
     if method == "variational" or (method == "auto" and len(data.columns) > MANY_COLUMNS):
         from kullback.samples.variational import estimate_by_critic
 

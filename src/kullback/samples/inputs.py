@@ -25,20 +25,7 @@ class Table(NamedTuple):
 
 def table_of(**samples: Any) -> Table:
     """Columns are matched by name where every sample has names, else by position."""
-    names = [_column_names(sample) for sample in samples.values()]
-    if all(names) and any(set(own) != set(names[0]) for own in names):
-        lone = next(name for own in names for name in own if not all(name in x for x in names))
-        raise ValueError(f"only one of the samples has the column {lone!r}; select those shared")
-    blocks = {
-        name: _blocks(name, sample, names[0] if all(names) else own)
-        for (name, sample), own in zip(samples.items(), names, strict=True)
-    }
-    widths = {name: sum(map(len, parts)) for name, parts in blocks.items()}
-    if len(set(widths.values())) > 1:
-        told = " and ".join(f"{name} has {width}" for name, width in widths.items())
-        raise ValueError(f"samples need the same columns, with an observation a row, but {told}")
-    if len({len(parts) for parts in blocks.values()}) > 1:
-        blocks = {name: [x[None] for part in parts for x in part] for name, parts in blocks.items()}
+    blocks = _matched_blocks(samples)
     joined = [
         _joined(dict(zip(blocks, parts, strict=True)))
         for parts in zip(*blocks.values(), strict=True)
@@ -53,6 +40,25 @@ def table_of(**samples: Any) -> Table:
         place = f"row {row}" + (f", column {column}" if len(columns) > 1 else "")
         raise ValueError(f"{name} is {value} at {place}; drop or fill such rows")
     return Table(columns, np.array([flag for block, flag in joined for _ in block]), sizes)
+
+
+def _matched_blocks(samples: dict[str, Any]) -> dict[str, list[NDArray[Any]]]:
+    """Each sample's columns, in blocks that correspond."""
+    names = [_column_names(sample) for sample in samples.values()]
+    if all(names) and any(set(own) != set(names[0]) for own in names):
+        lone = next(name for own in names for name in own if not all(name in x for x in names))
+        raise ValueError(f"only one of the samples has the column {lone!r}; select those shared")
+    blocks = {
+        name: _blocks(name, sample, names[0] if all(names) else own)
+        for (name, sample), own in zip(samples.items(), names, strict=True)
+    }
+    widths = {name: sum(map(len, parts)) for name, parts in blocks.items()}
+    if len(set(widths.values())) > 1:
+        told = " and ".join(f"{name} has {width}" for name, width in widths.items())
+        raise ValueError(f"samples need the same columns, with an observation a row, but {told}")
+    if len({len(parts) for parts in blocks.values()}) > 1:
+        return {name: [x[None] for part in parts for x in part] for name, parts in blocks.items()}
+    return blocks
 
 
 def _column_names(sample: Any) -> list[Any]:
@@ -123,11 +129,11 @@ def _joined(parts: dict[str, NDArray[Any]]) -> tuple[NDArray[Any], bool]:
         raise TypeError(f"a column must be of one type in both samples, but {told}")
     if declared or kinds == {"categories"}:
         return np.array([_codes(parts, column) for column in range(len(arrays[0]))]), True
-    shape = (len(arrays[0]), sum(array.shape[1] for array in arrays))
     if kinds <= {"dates", "durations"}:
         times = np.concatenate(arrays, axis=1)
         ticks = times.view(np.int64)
         return np.where(np.isnat(times), np.nan, ticks - ticks.max()), False
+    shape = (len(arrays[0]), sum(array.shape[1] for array in arrays))
     block = np.empty(shape, np.int64 if kinds == {"whole numbers"} else np.float64)
     return np.concatenate(arrays, axis=1, out=block, casting="unsafe"), False
 

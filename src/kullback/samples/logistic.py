@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from kullback.engines.cpu.kernels import jit
 from kullback.samples.newton import settle
@@ -45,11 +46,12 @@ class Odds:
         squares, waiting, bounds = probe * probe, np.ones(len(ends) - 1, np.bool_), np.array(ends)
         while True:
             information = self.information[::stride] * stride
-            weighted, root = self.design[:, ::stride] * information, self.root
+            design, root = np.ascontiguousarray(self.design[:, ::stride]), self.root
+            weighted = design * information
             if stride > 1:
-                curvature = (weighted @ self.design[:, ::stride].T).astype(float)
-                curvature += np.diag(self.precisions + 1e-4 * curvature.diagonal())
-                root = np.linalg.inv(np.linalg.cholesky(curvature)).T
+                curvature = (weighted @ design.T).astype(float)
+                curvature.flat[:: len(root) + 1] = 1.0001 * curvature.diagonal() + self.precisions
+                root = lapack.dtrtri(lapack.dpotrf(curvature)[0])[0]
             shared = probe @ weighted.T @ root
             free = squares @ information * 1.0001 - np.vecdot(shared, shared)
             best, precision = _best_family(candidates @ self.residuals, free, bounds, waiting)
@@ -62,7 +64,7 @@ class Odds:
     def variances(self) -> Floats:
         """The posterior variance of each log ratio: the samples' sizes are not in doubt."""
         parts = self.root.T.astype(np.float32) @ self.design
-        spread = np.square(parts, out=parts).sum(axis=0)
+        spread = np.einsum("ij,ij->j", parts, parts)
         spread -= 1 / (self.size * self.share * (1 - self.share))
         return np.maximum(spread, 1e-8, out=spread)
 

@@ -8,11 +8,11 @@ import numpy as np
 from kullback.engines.cpu.threads import in_parallel
 from kullback.measures import Estimate, Measure
 from kullback.samples import terms
-from kullback.samples.averages import average, sampling_variance
+from kullback.samples.averages import average, overhanging, sampling_variance, steepening
 from kullback.samples.fenchel import fenchel_bound
 from kullback.samples.overlap import from_extremes
 from kullback.samples.pools import Pool
-from kullback.samples.ratios import Ratios, log_odds
+from kullback.samples.ratios import log_odds
 from kullback.samples.terms import NEIGHBOURS, Floats
 
 _ENTRIES = 1 << 25  # of one block's features
@@ -86,11 +86,14 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
 
     # Neighbours see a cubic function through the cube of their resolution.
     seen, noise = max(ratios.neighbours.resolution, 0.1) ** 3, curvature * ratios.missed_error
-    limited, unlimited = _overhanging(ratios, measure, table)
+    limited, unlimited = _by_limit(overhanging(table, ratios), measure)
     missed = max(max(curvature * ratios.missed, 1.5 * gain) / seen - gain, 0.0)
     missed += max(limited + 1.5 * unlimited - guessed, 0.0)
+    bounded = terms.ceiling(measure) < math.inf
+    if len(pool.columns) > 1:  # along one column, the waves follow the ratio into its tails
+        missed += _by_limit(steepening(table, ratios), measure)[0 if bounded else 1]
 
-    little_overlap = guessed > 0.35 * total + noise / 2 and terms.ceiling(measure) == math.inf
+    little_overlap = guessed > 0.35 * total + noise / 2 and not bounded
     longer_tail = unlimited > guessed + 0.3 * total + noise / 4
     blurred = gain > 0.1 * total and seen < 0.85
     doubtful = little_overlap or longer_tail or blurred
@@ -102,14 +105,8 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     )
 
 
-def _overhanging(ratios: Ratios, measure: Measure, table: Floats) -> list[float]:
-    """What the points beyond the other sample may add, where the term has a limit and where not."""
-    guide, points = ratios.guide, ratios.overhangs.nonzero()[0]
-    if not len(points):
-        return [0.0, 0.0]
-    first, log_ratios = guide.labels[points] > 0, ratios.logits[points] - guide.offset
-    further = log_ratios + np.where(first, 1, -1) * ratios.overhangs[points]
-    now, then = np.interp([log_ratios, further], terms.LOG_RATIOS, table)
-    rises = guide.weights[points] * np.maximum(then - now, 0) / guide.size
-    limited = np.where(first, measure.q_zero.limit < math.inf, measure.p_zero.limit < math.inf)
-    return [float(rises @ limited), float(rises @ ~limited)]
+def _by_limit(parts: tuple[float, float], measure: Measure) -> tuple[float, float]:
+    """The two samples' parts, summed where the term has a limit and where it has none."""
+    limited = parts[0] * (measure.q_zero.limit < math.inf)
+    limited += parts[1] * (measure.p_zero.limit < math.inf)
+    return limited, max(sum(parts) - limited, 0.0)

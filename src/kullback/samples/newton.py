@@ -51,20 +51,37 @@ def _predict(design: Any, given: Any, coefficients: Any, attenuation: float, fit
         fitted[2, i] = given[1, i] * scale * chance * chance * against
 
 
+@register_jitable(fastmath={"reassoc", "contract"})
+def _eight_dots(four: Any, two: Any, k: int, other: int, start: int, count: int) -> Any:
+    """Of four short rows with stretches of two long ones, so that each load serves several sums."""
+    a = b = c = d = e = f = g = h = np.float32(0)
+    for i in range(np.uint64(count)):
+        x, y = two[k, np.uint64(start) + i], two[other, np.uint64(start) + i]
+        a, b, c, d = a + four[0, i] * x, b + four[1, i] * x, c + four[2, i] * x, d + four[3, i] * x
+        e, f, g, h = e + four[0, i] * y, f + four[1, i] * y, g + four[2, i] * y, h + four[3, i] * y
+    return a, b, c, d, e, f, g, h
+
+
 @_helper
 def _moments(design: Any, fitted: Any, score: Any, curvature: Any, weighted: Any) -> None:
+    size = len(design)
     for start in range(0, design.shape[1], _CHUNK):
         count = min(_CHUNK, design.shape[1] - start)
-        for j in range(len(design)):
-            for i in range(np.uint64(count)):
-                place = np.uint64(start) + i
-                weighted[0, i] = design[j, place] * fitted[2, place]
-            score[j] = (score[j] if start else 0.0) + _dot(
-                design, j, start, fitted, 1, start, count
-            )
-            for k in range(j + 1):
-                part = _dot(weighted, 0, 0, design, k, start, count)
-                curvature[j, k] = curvature[k, j] = (curvature[j, k] if start else 0.0) + part
+        for first in range(0, size, 4):
+            end = min(first + 4, size)
+            for j in range(first, end):
+                for i in range(np.uint64(count)):
+                    place = np.uint64(start) + i
+                    weighted[j - first, i] = design[j, place] * fitted[2, place]
+                part = _dot(design, j, start, fitted, 1, start, count)
+                score[j] = (score[j] if start else 0.0) + part
+            for pair in range(0, end, 2):
+                parts = _eight_dots(weighted, design, pair, min(pair + 1, end - 1), start, count)
+                for j in range(first, end):
+                    for k in range(pair, min(pair + 2, j + 1)):
+                        part = parts[4 * (k - pair) + j - first]
+                        curvature[j, k] = (curvature[j, k] if start else 0.0) + part
+                        curvature[k, j] = curvature[j, k]
 
 
 @_helper
@@ -123,7 +140,7 @@ def _settle_loop(
     and information, and `root` a factor of the covariance. Returns the new `attenuation`.
     """
     size, coefficients, precisions = len(design), model[0], model[1]
-    curvature, weighted = np.empty((size, size)), np.empty((1, _CHUNK), np.float32)
+    curvature, weighted = np.empty((size, size)), np.zeros((4, _CHUNK), np.float32)
     target, best, step, gain = np.empty(size), np.empty(size), np.zeros(size), 0.0
     _predict(design, given, coefficients, attenuation, fitted)
     for _ in range(60):

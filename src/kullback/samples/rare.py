@@ -5,6 +5,7 @@ the class's true ratio p/q. The law of the log ratios is learnt from the classes
 (empirical Bayes), and each class gives its expected term.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -26,7 +27,8 @@ def _candidate_laws() -> tuple[Floats, Floats]:
     steady = normal[((spread == spreads[1]) & (np.abs(centre) < 0.5)).ravel()][::2]
     ends = np.zeros((3, 1, 1, len(_LOG_RATIOS)))
     ends[:, 0, 0, 0], ends[:, 0, 0, -1] = (1, 0.5, 0), (0, 0.5, 1)
-    share = np.array([1, 3, 6, 10, 15, 22, 30, 40, 50, 60, 70, 80, 88, 95])[:, None, None] / 100
+    share = np.array([1, 3, 6, 10, 15, 22, 30, 40, 50, 60, 70, 80, 88, 95, 100])
+    share = share[:, None, None] / 100
     split = ((1 - share) * steady + share * ends).reshape(-1, len(_LOG_RATIOS))
     log_prior = -(0.5 * np.log(spread) + np.abs(centre)).ravel()
     laws = (np.vstack([normal, split]) + 1e-12).astype(np.float32)
@@ -34,6 +36,7 @@ def _candidate_laws() -> tuple[Floats, Floats]:
 
 
 _LAWS, _LOG_PRIOR = _candidate_laws()
+_EQUAL = _LAWS[:, len(_LOG_RATIOS) // 2].argmax()  # the law under which p is q
 _LAWS_BY_COLUMN = np.ascontiguousarray(_LAWS.T)
 
 
@@ -44,7 +47,7 @@ def _tabulated(measure: Measure) -> Floats:
 
 def rare_totals(
     counts: Floats, classes: Floats, ends: list[int], sizes: Floats, measure: Measure, tail: float
-) -> list[Floats]:
+) -> list[list[float]]:
     """The low, middle and high sums of terms for each group, `ends[i]:ends[i + 1]`.
 
     So many `classes` show each column of `counts`, which has a row for each sample.
@@ -63,9 +66,10 @@ def rare_totals(
     for group in map(slice, ends, ends[1:]):
         if group.start == group.stop:
             continue
-        log_weights = classes[group].astype(np.float32) @ log_evidence[group] + _LOG_PRIOR
-        log_weights -= log_weights.max()
-        likely = (log_weights > np.log(tail) - 9).nonzero()[0]
+        fits = classes[group].astype(np.float32) @ log_evidence[group]
+        log_weights = fits + _LOG_PRIOR
+        log_weights -= log_weights[log_weights.argmax()]
+        likely = (log_weights > math.log(tail) - 9).nonzero()[0]
         means = (
             weighted[group] @ _LAWS.take(likely, axis=0).T / evidence[group].take(likely, axis=1)
         )
@@ -74,5 +78,7 @@ def rare_totals(
         weights = np.exp(log_weights[likely[order]])
         levels = weights.cumsum()
         wanted = [levels[-1] * level for level in (tail, 0.5, 1 - tail)]
-        groups.append(np.interp(wanted, levels - weights / 2, totals[order]))
+        low, middle, high = np.interp(wanted, levels - weights / 2, totals[order]).tolist()
+        # However little weight the prior gives p = q, only the data may rule it out.
+        groups.append([0.0 if fits[_EQUAL] > fits[fits.argmax()] - 2 else low, middle, high])
     return groups

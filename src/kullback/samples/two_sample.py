@@ -6,7 +6,7 @@ import numpy as np
 
 from kullback.samples.cells import Neighbours
 from kullback.samples.coordinates import leading_components, ranking, standardised, tamed
-from kullback.samples.divergences import FEW_CLASSES, FEWEST_POINTS, MANY_COLUMNS, counts_or_pool
+from kullback.samples.divergences import MANY_COLUMNS, are_measurements, counts_or_pool
 from kullback.samples.features import features
 from kullback.samples.inputs import table_of
 from kullback.samples.pools import Pool
@@ -26,8 +26,7 @@ def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -
     permutations = checked_draws("permutations", permutations)
     table = table_of(x=x, y=y)
     data = counts_or_pool(table, "auto", seed)
-    numbers = not table.categorical.any() and min(table.sizes) >= FEWEST_POINTS
-    if numbers and not isinstance(data, Pool) and np.count_nonzero(data[0] + data[1]) > FEW_CLASSES:
+    if not isinstance(data, Pool) and are_measurements(table, data):
         data = counts_or_pool(table, "neighbours", seed)
     if not isinstance(data, Pool):
         return independence_test(np.array(data), draws=permutations, seed=seed)
