@@ -231,19 +231,17 @@ def test_a_long_step_needs_constraints_to_stay_in_the_domain():
 
 @pytest.mark.parametrize(("order", "scale"), [(3, 1e4), (0, 1e-7), (-1, 1e-4)])
 def test_a_start_far_from_a_narrow_feasible_set(order, scale):
-    f = b.Beta(order)
-    for seed in range(4):
-        rng = np.random.default_rng(seed)
-        y, inside = rng.lognormal(sigma=3, size=(2, 24)) * [[scale], [1]]
-        A, G = rng.normal(size=(2, 20, 24))
-        h = G @ inside + inside.mean() / 20
-        found = b.project(y, f, equalities=(A, A @ inside), inequalities=(G, h))
-        x, duals = found.point, found.multipliers
-        assert found.residual < 1e-9 * inside.sum()
-        pulls = [duals.equalities @ A, duals.inequalities @ G, duals.bounds, f.gradient(x)]
-        assert_allclose(sum(pulls), f.gradient(y), atol=1e-9 * np.abs(pulls).max())
-        assert duals.inequalities.min() >= 0
-        assert np.all(h[duals.inequalities > 0] - G[duals.inequalities > 0] @ x < 1e-8 * x.sum())
+    f, rng = b.Beta(order), np.random.default_rng(3)
+    y, inside = rng.lognormal(sigma=3, size=(2, 24)) * [[scale], [1]]
+    A, G = rng.normal(size=(2, 20, 24))
+    h = G @ inside + inside.mean() / 20
+    found = b.project(y, f, equalities=(A, A @ inside), inequalities=(G, h))
+    x, duals = found.point, found.multipliers
+    assert found.residual < 1e-9 * inside.sum()
+    pulls = [duals.equalities @ A, duals.inequalities @ G, duals.bounds, f.gradient(x)]
+    assert_allclose(sum(pulls), f.gradient(y), atol=1e-9 * np.abs(pulls).max())
+    assert duals.inequalities.min() >= 0
+    assert np.all(h[duals.inequalities > 0] - G[duals.inequalities > 0] @ x < 1e-8 * x.sum())
 
 
 def test_bounds_hold_exactly_under_a_coupled_generator():

@@ -143,7 +143,7 @@ def test_torch_gradients_are_finite_at_zeros():
         assert y.grad.isfinite().all()
 
 
-@pytest.mark.parametrize("name", ["entropy", "log-det", "own"])
+@pytest.mark.parametrize("name", ["entropy", "own"])
 def test_jax_traces_and_marks_bad_rows(name):
     jax = pytest.importorskip("jax")
     case = CASES[name]

@@ -109,9 +109,7 @@ class _Ascent:
 
     def rescued(self, stalled: _State, theta: Floats, tolerance: float) -> _State:
         """Start again from points along the central path, for the θ of zero multipliers."""
-        potential = self.geometry.potential
-        path = central_path(potential, self.region, theta) if potential.separable else ()
-        for multipliers, slope in path:
+        for multipliers, slope in central_path(self.geometry.potential, self.region, theta):
             if (x := self.geometry.point(slope)) is not None:
                 state = self.run(self.state(multipliers, slope, x), tolerance, _DOUBT)
                 if state.error <= tolerance:

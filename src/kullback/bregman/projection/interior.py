@@ -13,7 +13,7 @@ from kullback.bregman.projection.newton import newton_step, with_diagonal
 from kullback.bregman.space import NUMPY, Floats
 from kullback.measures.generators import Potential
 
-_STEPS = 400
+_STEPS, _MOST_ROWS = 400, 2000  # each step factorises a matrix with a row for each constraint
 
 
 def central_path(
@@ -22,6 +22,8 @@ def central_path(
     """Ever better multipliers λ for the least f(x) - ⟨θ, x⟩, each with its θ - Cᵀλ."""
     constraints, size = region.constraints, theta.size
     rows, free = np.flatnonzero(constraints.values < np.inf), region.low < region.high
+    if not potential.separable or rows.size > _MOST_ROWS:
+        return
     matrix, values = constraints.matrix[rows], constraints.values[rows]
     signed, sizes = rows >= constraints.fixed, region.sizes[rows]
     margin = np.minimum((region.high - region.low) / 2, region.scales[1])
