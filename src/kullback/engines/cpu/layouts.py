@@ -71,9 +71,10 @@ class Across(Sweeps):
             with builder.goto_entry_block():
                 columns = builder.alloca(ir.VectorType(self.element, count), SHORT_ROW)
             self.columns[id(source)] = columns
+            each_row = [source._replace(start=source.start.pick([i])) for i in range(count)]
             with builder.loop(I64(0), self.classes, count) as index:
-                addresses, mask = self._address(source, index), self._before_end(index)
-                rows = [self._load(source, addresses.pick([row]), mask) for row in range(count)]
+                mask = self._before_end(index)
+                rows = [self._load(source, self._address(row, index), mask) for row in each_row]
                 for offset, column in enumerate(transposed(rows)):
                     place = builder.add(index, I64(offset))
                     builder.store(column.value, builder.gep(columns, [place]))
@@ -83,7 +84,7 @@ class Across(Sweeps):
         for source in self.sources:
             if source.storage.contiguous:
                 turn = Lanes.of_scalar(self.builder, index) * (self.count * source.storage.size)
-                prefetch(source.start.pick([0]) + turn + _PREFETCH_BYTES, locality=2)
+                prefetch(source.start.pick([0]) + turn + _PREFETCH_BYTES // 2, locality=3)
             else:
                 later = self._address(source, self.builder.add(index, I64(16))).pick([0])
                 for line in (0, 64):
