@@ -224,3 +224,35 @@ def test_neighbours_within_one_cell_are_the_nearest(columns, count):
     nearest = np.square(points[:, :, None] - points[:, None]).sum(axis=0).argsort()[:, 1:17]
     values = np.arange(count, dtype=np.float32) ** 2
     assert np.mean(Neighbours(points).sums(values) == values[nearest].sum(axis=1)) > 0.99
+
+
+@pytest.mark.parametrize("measure", ["kl", "js"])
+def test_a_ratio_that_rises_into_a_corner_is_covered(measure):
+    """Clayton's copula of strength 1/2 in four columns, against independent ones."""
+    random = np.random.default_rng(0)
+    x = (1 + random.exponential(size=(100_000, 4)) / random.gamma(2, size=(100_000, 1))) ** -2
+    y = random.random(x.shape)
+    at_x, at_y = (
+        math.log(7.5) - 1.5 * np.log(u).sum(axis=1) - 6 * np.log((u**-0.5).sum(axis=1) - 3)
+        for u in (x, y)
+    )
+    halves = np.logaddexp(0, -at_x).mean() + np.logaddexp(0, at_y).mean()
+    truth = at_x.mean() if measure == "kl" else math.log(2) - halves / 2
+    for start in (0, 20_000, 40_000):
+        result = kb.estimate(x[start : start + 20_000], y[start : start + 20_000], measure)
+        assert covers(result, truth)
+        assert result.low > 0.7 * truth
+
+
+def test_a_pole_in_one_column_is_covered():
+    x, y = np.random.default_rng(0).random((2, 20_000))
+    assert covers(kb.estimate(x**2.5, y), math.log(0.4) + 1.5)
+
+
+def test_gaps_in_the_tails_of_rounded_floats_keep_the_interval():
+    random = np.random.default_rng(1)
+    x, y = random.normal(size=1_000).round(1), random.normal(1, size=1_000).round(1)
+    assert kb.estimate(x, y, method="counts").kind == "lower_bound"
+    result = kb.estimate(x, y)
+    assert (result.method, result.kind) == ("nearest neighbours", "interval")
+    assert covers(result, 0.5)

@@ -90,3 +90,20 @@ def test_values_seen_on_one_side_only():
 def test_bad_input_is_named(a, b, measure, message):
     with pytest.raises(ValueError, match=message):
         estimate_from_counts(a, b, measure)
+
+
+@pytest.mark.parametrize(
+    ("classes", "new", "size"), [(1000, 300, 2000), (1000, 3000, 2000), (5, 3000, 20_000)]
+)
+def test_many_new_rare_values_are_covered(classes, new, size):
+    p = np.append(zipf(classes, 1), np.zeros(new))
+    q = np.append(0.9 * zipf(classes, 1), np.full(new, 0.1 / new))
+    for sides in (draws(p, q, size, size), draws(q, p, size, size)):
+        estimates = [estimate_from_counts(a, b, JS) for a, b in sides]
+        assert np.mean([each.low <= js(p, q) <= each.high for each in estimates]) >= 0.9
+
+
+@pytest.mark.parametrize("counts", [[1], [1, 1], [3, 2, 1]])
+@pytest.mark.parametrize("measure", [KL, JS])
+def test_tiny_equal_samples_do_not_rule_out_equal_laws(counts, measure):
+    assert estimate_from_counts(counts, counts, measure).low == 0

@@ -80,14 +80,21 @@ def _widest_loop(points: Any, members: Any) -> Any:
 def _search_loop(cell: Any, start: int, found: Any) -> float:
     """Fill in `found` from `start` on, and return the sum of the squared distances."""
     columns, size = cell.shape
+    # These loops are short, so each takes four columns or eight rows at once to spare its overhead.
+    padded = np.zeros((columns + 3, size), np.float32)
+    for column in range(columns):
+        for i in range(size):
+            padded[column, i] = cell[column, i]
     squares = np.zeros((size, size), np.float32)
     keys = squares.view(np.uint32)
     for j in range(size):
-        for column in range(columns):
-            centre = cell[column, j]
+        for first in range(0, columns, 4):
             for i in range(size):
-                gap = cell[column, i] - centre
-                squares[j, i] += gap * gap
+                square = squares[j, i]
+                for step in range(4):
+                    gap = padded[np.uint64(first + step), i] - padded[np.uint64(first + step), j]
+                    square += gap * gap
+                squares[j, i] = square
         # Ties go to the points that follow i, so that no few of them serve all the rest.
         for i in range(size):
             keys[j, i] = (keys[j, i] & 0x7FFFFF00) | ((j - i) & 0xFF)
@@ -96,9 +103,14 @@ def _search_loop(cell: Any, start: int, found: Any) -> float:
     for rank in range(found.shape[0]):
         for i in range(size):
             rise[i] = 0xFFFFFFFF
-        for j in range(size):
+        for block in range(0, size, 8):
+            first = min(block, size - 8)
             for i in range(size):
-                rise[i] = min(rise[i], np.uint32(keys[j, i] - least[i]))  # earlier ones wrap round
+                smallest = rise[i]
+                for step in range(8):  # keys that were found earlier wrap round
+                    key = keys[np.uint64(first + step), i]
+                    smallest = min(smallest, np.uint32(key - least[i]))
+                rise[i] = smallest
         for i in range(size):
             key = least[i] + rise[i]
             found[rank, start + i] = start + ((i + key) & 0xFF)

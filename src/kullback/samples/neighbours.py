@@ -90,12 +90,15 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     missed = max(max(curvature * ratios.missed, 1.5 * gain) / seen - gain, 0.0)
     missed += max(limited + 1.5 * unlimited - guessed, 0.0)
     bounded = terms.ceiling(measure) < math.inf
-    if len(pool.columns) > 1:  # along one column, the waves follow the ratio into its tails
-        missed += _by_limit(steepening(table, ratios), measure)[0 if bounded else 1]
+    rising = 0.0
+    if len(pool.columns) > 1 or not bounded:  # along one column, only the far tail is in doubt
+        rising = _by_limit(steepening(table, ratios), measure)[0 if bounded else 1]
+    missed += min(rising, 0.4 * total)
 
     little_overlap = guessed > 0.35 * total + noise / 2 and not bounded
     longer_tail = unlimited > guessed + 0.3 * total + noise / 4
-    blurred = gain > 0.1 * total and seen < 0.85
+    # A few neighbours cannot show a large ratio, so what they find in a long tail is only a start.
+    blurred = gain > 0.1 * total and (seen < 0.85 or (rising > 0.1 * total and not bounded))
     doubtful = little_overlap or longer_tail or blurred
     bound, error = total - guessed, math.sqrt(variance + lasting)
     if doubtful:
