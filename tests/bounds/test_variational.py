@@ -166,3 +166,12 @@ def test_bad_input_is_named():
         fenchel([1, 2], [0.5, 0.5], [0.5, 0.5], "renyi:2")
     with pytest.raises(TypeError, match="callable"):
         donsker_varadhan([1, 2], stats.norm(), stats.norm())
+
+
+@pytest.mark.parametrize("centre", [-1.3, 0.7, 2.1])
+def test_a_narrow_step_in_the_function_is_found(centre):
+    normal = stats.norm()
+    mass = normal.cdf(centre + 0.002) - normal.cdf(centre - 0.002)
+    bound = kb.bounds.donsker_varadhan(lambda x: 5.0 * (abs(x - centre) < 0.002), normal, normal)
+    assert bound.value == pytest.approx(5 * mass - np.log1p(np.expm1(5) * mass), rel=1e-7)
+    assert bound.gap == pytest.approx(-bound.value, rel=1e-7)

@@ -265,3 +265,16 @@ def test_sampling_agrees_with_integration(name):
     p, q = stats.norm(), stats.norm(0.5, 1.1)
     estimate = kb.distributions.monte_carlo(p, q, name, samples=20_000, confidence=0.999)
     assert estimate.low < kb.divergence(p, q, name) < estimate.high < 1.5 * estimate.low
+
+
+@pytest.mark.parametrize("scale", [5, 8, 10, 12, 15, 20])
+def test_an_integrand_that_peaks_where_both_densities_are_nothing(scale):
+    p = stats.norm(0, scale)
+    expected = np.exp(scale**2 / 2) - p.entropy()
+    assert kb.kl(p, stats.gumbel_r()) == pytest.approx(expected, rel=1e-8)
+
+
+@pytest.mark.parametrize("scale", [24, 26, 30])
+def test_an_integrand_that_overflow_cuts_short_raises(scale):
+    with pytest.raises(kb.distributions.ConvergenceError):
+        kb.kl(stats.norm(0, scale), stats.gumbel_r())

@@ -69,3 +69,33 @@ def test_bad_input_is_named():
         monte_carlo(stats.norm(), stats.norm(), confidence=95)
     with pytest.raises(ValueError, match="samples"):
         monte_carlo(stats.norm(), stats.norm(), samples=1)
+
+
+@pytest.mark.parametrize(
+    ("p", "q"),
+    [
+        (stats.norm(), stats.uniform(-6, 12)),
+        (stats.poisson(1), stats.binom(30, 0.03)),
+        (
+            td.Independent(td.Normal(torch.zeros(3), 1.0), 1),
+            td.Independent(td.Uniform(torch.full((3,), -7.0), 7.0), 1),
+        ),
+    ],
+)
+def test_a_support_that_no_draw_leaves_is_still_left(p, q):
+    assert monte_carlo(p, q, samples=500).low == inf
+    assert monte_carlo(q, p, "reverse_kl", samples=500).low == inf
+    assert monte_carlo(p, q, "renyi:2", samples=500).value == inf
+    assert monte_carlo(q, p, samples=500).high < inf
+
+
+def test_densities_on_sets_of_unlike_dimension_never_overlap():
+    line = MultivariateNormal([0.5, 0.5], [[1, -1], [-1, 1]])
+    simplex, plane = stats.dirichlet([2, 3]), stats.multivariate_t([0, 0])
+    for thin in (line, simplex, td.Dirichlet(torch.ones(2))):
+        assert monte_carlo(thin, plane).value == kb.kl(thin, plane) == inf
+        assert monte_carlo(plane, thin, "js").value == pytest.approx(log(2))
+    with pytest.raises(NotImplementedError, match="one space"):
+        monte_carlo(Mixture([line, plane]), plane)
+    with pytest.raises(NotImplementedError, match="unit of volume"):
+        monte_carlo(line, simplex)

@@ -149,3 +149,11 @@ def test_the_continuous_record_estimator():
 def test_bad_input_is_named(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_time_reaches_a_drift_however_it_is_declared():
+    path, still = np.array([0.0, 1.0, 3.0]), Diffusion(0.0)
+    for drift in (lambda x, t: t, lambda x, t=0.0: t, lambda x, *, time: time):
+        assert log_likelihood_ratio(path, Diffusion(drift), still, 1.0) == 1.5
+    with pytest.raises(TypeError, match=r"as \(x, t\)"):
+        Diffusion(lambda t, x: -x)

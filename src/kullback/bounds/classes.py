@@ -44,6 +44,8 @@ class Classes:
         """Under the first distribution. What cannot happen counts for nothing, even if infinite."""
         xp, logs = self.xp, self.logs[0]
         finite = xp.abs(values) < inf
+        if xp.can_look and xp.all(finite):
+            return (xp.exp(logs) * values).sum(-1)
         unbounded = xp.where((logs > -inf) & ~finite, xp.detach(values), 0.0)
         return (xp.exp(logs) * xp.guard(finite, values, 0.0) + unbounded).sum(-1)
 

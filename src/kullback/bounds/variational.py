@@ -5,7 +5,7 @@ and a callable.
 """
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from math import inf
 from typing import Any
 
@@ -71,7 +71,8 @@ def _tilted(classes: Classes) -> tuple[Array, Array]:
     top = xp.max(xp.where(possible, xp.detach(phi), -inf), axis=-1, keepdims=True)
     if xp.can_look and not xp.all(xp.abs(top) < inf):
         raise ValueError("where q is positive, phi must never be inf, and not always -inf")
-    return phi - top, log_q + xp.guard(possible, phi - top, 0.0)
+    centred = phi - top
+    return centred, log_q + xp.guard(possible, centred, 0.0)
 
 
 def donsker_varadhan(
@@ -94,14 +95,13 @@ def donsker_varadhan(
         return Bound(value, gap)
     classes = Classes({"p": p, "q": q}, kind, phi=phi)
     xp, (centred, logits) = classes.xp, _tilted(classes)
-    kl, exact_gap = (
-        classes.divergence(KL),
-        arrays.divergence(classes.logs[0], logits, kind="logits"),
-    )
-    tight = (exact_gap < kl / 2) & (kl < inf)  # then the definition cancels, and this does not
-    closely = xp.guard(tight, kl, 0.0) - xp.guard(tight, exact_gap, 0.0)
-    value = xp.where(tight, closely, classes.mean(centred) - log_sum_exp(logits))
-    return Bound(classes.result(value), lambda: classes.result(exact_gap))
+    exact_gap = cache(lambda: arrays.divergence(classes.logs[0], logits, kind="logits"))
+    value = classes.mean(centred) - log_sum_exp(logits)
+    if not (xp.can_look and xp.all(value < -1e-6)):  # such a bound is far from tight
+        kl, shortfall = classes.divergence(KL), exact_gap()
+        tight = (shortfall < kl / 2) & (kl < inf)  # then the definition cancels, and this does not
+        value = xp.where(tight, xp.guard(tight, kl, 0.0) - xp.guard(tight, shortfall, 0.0), value)
+    return Bound(classes.result(value), lambda: classes.result(exact_gap()))
 
 
 def gibbs(phi: Any, q: Any, *, kind: Kind | None = None) -> Any:

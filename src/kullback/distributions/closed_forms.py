@@ -90,9 +90,18 @@ def entropy(p: Any, order: float) -> Array | None:
         return sum(widened(value, np.log(member.stretch)))
 
 
+def transformed_alike(p: Any, q: Any) -> bool:
+    """Whether PyTorch makes both by putting a base through equal maps."""
+    families = {objects.torch_family(p), objects.torch_family(q)}
+    return families == {"TransformedDistribution"} and p.transforms == q.transforms
+
+
 def known_to_torch(p: Any, q: Any) -> Array | None:
     """The KL that PyTorch has registered for this pair, in float64."""
     if not (objects.is_torch(p) and objects.is_torch(q)):
+        return None
+    # It goes by class alone, and drops equal maps even if they fold or are trained.
+    if objects.overrides_density(p) or objects.overrides_density(q) or transformed_alike(p, q):
         return None
     large = (can_look(x) and (abs(x) > _LARGEST_FOR_TORCH).any() for x in objects.arrays_of([p, q]))
     if not objects.event_shape(p) and any(large):
@@ -105,4 +114,6 @@ def known_to_torch(p: Any, q: Any) -> Array | None:
         value = kl_divergence(in_float64(p), in_float64(q))
     except NotImplementedError:
         return None
+    if not objects.event_shape(p) and can_look(value) and not value.isfinite().all():
+        return None  # it gives inf for some supports that only touch
     return value.clip(0)

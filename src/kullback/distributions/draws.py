@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from kullback.distributions import objects
+from kullback.distributions.classics import is_random_variable
 from kullback.distributions.formulas import numbers, widened
 from kullback.engines.portable.frameworks import Array
 
@@ -19,7 +20,7 @@ def draw(dist: Any, count: int, generator: np.random.Generator) -> Array:
 
         with seeded(dist, int(generator.integers(2**63))):
             return (dist.rsample if dist.has_rsample else dist.sample)((count,))
-    if objects.is_random_variable(dist):
+    if is_random_variable(dist):
         draws = dist.sample(count, rng=generator)
     elif hasattr(dist, "resample"):
         draws = dist.resample(count, seed=generator).T
@@ -53,13 +54,13 @@ def _torch_log_density(dist: Any, x: Array) -> Array:
     dist = in_float64(dist)
     x = widened(x, *objects.arrays_of(dist))[0]
     logs = x.new_full((len(x),), -inf)
-    if objects.kind_of(dist) == "MixtureSameFamily":  # each component has its own support
+    if objects.torch_family(dist) == "MixtureSameFamily":  # each component has its own support
         parts, x = dist.component_distribution, x.unsqueeze(1)
         each = parts.log_prob(x).masked_fill(~parts.support.check(x), -inf)
         return (each + dist.mixture_distribution.logits).logsumexp(-1)
     inside = dist.support.check(x)
     if inside.any():
         logs[inside] = dist.log_prob(x[inside])
-    if objects.kind_of(dist) == "TransformedDistribution":  # its stated support may be too wide
+    if objects.torch_family(dist) == "TransformedDistribution":  # its support may be overstated
         return logs.masked_fill(logs.isnan(), -inf)
     return logs

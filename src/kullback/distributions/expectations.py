@@ -22,6 +22,9 @@ from kullback.measures.definition import Namespace, Value
 
 Function = Callable[[Array], Array]
 
+# Nothing says where a user's function has a narrow feature, so it is looked at closely.
+_PARTS = 64
+
 
 class Averages:
     """Means under one distribution: exact in one dimension, or over `samples` seeded draws.
@@ -99,7 +102,7 @@ class Averages:
         )
         tracked = frameworks.carries_gradient(self.call(f, piece.place(middle)))
         line = Line([self.dist], tracked=tracked)
-        line.tolerance = max(line.tolerance, self.tolerance)
+        line.tolerance, line.parts = max(line.tolerance, self.tolerance), _PARTS
         return line
 
     def mean(self, f: Function) -> Array:
@@ -128,6 +131,7 @@ class Tilted:
     """The distribution with density q(x) exp(phi(x)), normalised, for a one-dimensional q."""
 
     batch_shape = event_shape = ()
+    parts = _PARTS
 
     def __init__(self, phi: Function, q: Any) -> None:
         self.phi, self.base, self._averages = phi, q, Averages("q", q)

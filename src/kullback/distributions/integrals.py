@@ -30,6 +30,7 @@ class Line:
         arrays = objects.arrays_of(dists)
         self.tracked = tracked or any(map(frameworks.carries_gradient, arrays))
         self.steepness = 0.0
+        self.parts = max(getattr(dist, "parts", 1) for dist in dists)
         self.tolerance = max(getattr(dist, "tolerance", adaptive.TOLERANCE) for dist in dists)
 
     def _laws(self, tracked: bool) -> list[Law]:
@@ -42,7 +43,7 @@ class Line:
     def integral(self, integrand: Integrand, noise: float = 0.0) -> tuple[float, Array]:
         """As a logarithm and a factor."""
         survey = Survey(self.laws, integrand)
-        integral = adaptive.integrate(survey, self.tolerance, noise)
+        integral = adaptive.integrate(survey, self.tolerance, noise, self.parts)
         if self.tracked:
             integral = adaptive.with_gradient(integral, survey, self._laws(tracked=True))
         return integral.log_scale, widened(integral.share)[0]

@@ -12,6 +12,7 @@ from kullback.distributions import (
     integrals,
     members,
     objects,
+    supports,
     tables,
     terms,
 )
@@ -46,22 +47,30 @@ def _result(value: Array, shape: Shape, **given: Any) -> Array:
     return frameworks.namespace(value).broadcast_to(value, shape) * 1
 
 
+def _base(dist: Any) -> Any:
+    extra = len(dist.base_dist.batch_shape) - len(dist.batch_shape)
+    return objects.torch_class("Independent")(dist.base_dist, extra) if extra else dist.base_dist
+
+
 def _untransformed(p: Any, q: Any) -> tuple[Any, Any]:
     """No divergence changes when both go through the same one-to-one map."""
-    same = objects.kind_of(p) == objects.kind_of(q) == "TransformedDistribution"
-    if not (same and p.transforms == q.transforms and all(t.bijective for t in p.transforms)):
+    if not (closed_forms.transformed_alike(p, q) and all(t.bijective for t in p.transforms)):
         return p, q
-    extra = len(p.base_dist.batch_shape) - len(p.batch_shape)
-    bases = [
-        objects.torch_class("Independent")(x.base_dist, extra) if extra else x.base_dist
-        for x in (p, q)
-    ]
-    return _untransformed(*bases)
+    # Maps that are equal now, but are trained apart, each have a gradient.
+    own, other = (
+        [id(x) for x in objects.arrays_of(dist.transforms) if frameworks.carries_gradient(x)]
+        for dist in (p, q)
+    )
+    if own != other:
+        return p, q
+    return _untransformed(_base(p), _base(q))
 
 
 def _independent_axes(*dists: Any) -> tuple[int, ...]:
     """The last axes of their bases' batches, if all are products over the same number of them."""
-    counts = {getattr(dist, "reinterpreted_batch_ndims", 0) for dist in dists}
+    if any(objects.torch_family(dist) != "Independent" for dist in dists):
+        return ()
+    counts = {dist.reinterpreted_batch_ndims for dist in dists}
     return tuple(range(-counts.pop(), 0)) if len(counts) == 1 else ()
 
 
@@ -95,10 +104,10 @@ def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
         p
     ) == objects.is_discrete(q):
         return integrals.divergence(p, q, measure, index)
-    if members.never_overlap(p, q):
+    if supports.never_overlap(p, q):
         return terms.without_overlap(measure)
     raise NotImplementedError(
-        f"{measure.name} between a {objects.kind_of(p)} and a {objects.kind_of(q)} has no closed "
+        f"{measure.name} between {objects.kind_of(p)} and {objects.kind_of(q)} has no closed "
         "form in several dimensions; kullback.estimate(p, q, measure) samples it, with an interval"
     )
 
@@ -137,12 +146,12 @@ def _entropy(p: Any, order: float) -> Array:
     if not objects.event_shape(p):
         return _each(lambda index: integrals.entropy(p, order, index), objects.batch_shape(p))
     try:
-        if order == 1 and hasattr(p, "entropy"):
+        if order == 1 and hasattr(p, "entropy") and not objects.overrides_density(p):
             return widened(p.entropy())[0]
     except NotImplementedError:
         pass
     raise NotImplementedError(
-        f"the entropy of order {order:g} of a {objects.kind_of(p)} has no closed form in several "
+        f"the entropy of order {order:g} of {objects.kind_of(p)} has no closed form in several "
         "dimensions"
     )
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from kullback.distributions import objects
+from kullback.distributions.classics import Classic, classic, is_random_variable, is_scipys
 from kullback.distributions.domains import FINITE
 from kullback.distributions.families.counts import BINOMIAL, NEGATIVE_BINOMIAL, POISSON
 from kullback.distributions.families.dirichlet import Dirichlet
@@ -18,7 +19,7 @@ from kullback.distributions.matrices.covariance import Covariance
 from kullback.distributions.matrices.gaussian import Gaussian
 from kullback.distributions.matrices.low_rank import LowRank
 from kullback.distributions.matrices.wishart import Wishart
-from kullback.distributions.objects import Classic, first_given
+from kullback.distributions.objects import first_given
 
 # By SciPy's name: (loc, scale, *shapes) -> the member
 _CLASSIC: dict[str, Any] = {
@@ -68,7 +69,7 @@ def _diagonal(mean: Any, variances: Any) -> Gaussian:
 
 def _independent(dist: Any) -> Gaussian | None:
     base = dist.base_dist
-    if objects.kind_of(base) != "Normal" or dist.reinterpreted_batch_ndims != 1:
+    if objects.torch_family(base) != "Normal" or dist.reinterpreted_batch_ndims != 1:
         return None
     return _diagonal(base.loc, widened(base.scale)[0] ** 2)
 
@@ -116,29 +117,33 @@ _MULTIVARIATE: dict[str, Any] = {
     "multivariate_normal": _scipy_gaussian,
     "dirichlet": lambda d: Dirichlet(d.alpha),
     "wishart": lambda d: Wishart(d.df, covariance.from_matrix("scale", d.scale)),
-    "MultivariateNormal": lambda d: d.member,
 }
 
 
 def read(dist: Any) -> Any:
     """`dist` as a member of its family, or None if that has no closed forms."""
     if objects.is_torch(dist):
-        # A subclass belongs to its parent's family unless it has a density of its own.
-        owner = next(kind for kind in type(dist).__mro__ if "log_prob" in vars(kind))
-        is_log_normal = isinstance(dist, objects.torch_class("LogNormal"))
-        name = "LogNormal" if is_log_normal else owner.__name__
-        reader = _TORCH.get(name) if owner.__module__.startswith("torch.") else None
-    elif parts := objects.classic(dist):
+        name = objects.torch_family(dist)
+        is_log_normal = name and isinstance(dist, objects.torch_class("LogNormal"))
+        reader = _TORCH.get("LogNormal" if is_log_normal else name)
+    elif parts := classic(dist):
         return of_classic(parts)
+    elif isinstance(member := getattr(dist, "member", None), Gaussian):
+        return member
     else:
-        reader = _MULTIVARIATE.get(objects.kind_of(dist))
+        reader = _MULTIVARIATE.get(objects.kind_of(dist)) if is_scipys(dist) else None
     return None if reader is None else reader(dist)
 
 
 def check(**given: Any) -> None:
     """Raise for the first parameter that is outside its range."""
     for name, dist in given.items():
-        if parts := objects.classic(dist):
+        if is_random_variable(dist) and np.isnan(dist.support()[0]).any():
+            raise ValueError(
+                f"one of {name}'s parameters is outside its range, such as a scale that is not "
+                "positive; SciPy has replaced them all with NaN"
+            )
+        if parts := classic(dist):
             parts.check(name)
         elif objects.is_torch(dist):
             _check_torch(name, dist)
@@ -162,11 +167,3 @@ def _check_torch(name: str, dist: Any) -> None:
         if not (fits := numbers(constraint.check(value))).all():
             place = np.argwhere(~fits)[0].tolist() or ""
             raise ValueError(f"{name}'s {parameter}{place} must satisfy {constraint}")
-
-
-def never_overlap(p: Any, q: Any) -> bool:
-    """Whether p and q are known to have no draws in common, though both may have densities."""
-    if objects.is_discrete(p) != objects.is_discrete(q):
-        return True
-    pair = read(p), read(q)
-    return all(isinstance(x, Gaussian) for x in pair) and pair[0].never_meets(pair[1])

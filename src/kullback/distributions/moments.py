@@ -71,6 +71,8 @@ def two_moments(dist: Any) -> tuple[Any, Any]:
         mean, between = mixed.two_moments()
         within = np.broadcast_to(covariances, (len(weights), *between.shape))
         return mean, between + np.tensordot(mixed.weights, within, 1)
+    if objects.overrides_density(dist):
+        raise NotImplementedError(f"a {kind} may not have its parent's moments; draw data from it")
     if kind == "Independent":
         return numbers(dist.mean), numbers(dist.variance)[..., None] * np.eye(dist.event_shape[0])
     name = next((x for x in ("cov", "covariance", "covariance_matrix") if hasattr(dist, x)), None)

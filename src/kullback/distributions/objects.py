@@ -3,12 +3,12 @@
 import sys
 from math import inf
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from kullback.distributions.domains import FINITE, POSITIVE, common_shape
+from kullback.distributions.classics import classic, is_random_variable
+from kullback.distributions.domains import common_shape
 from kullback.distributions.formulas import widened
 from kullback.engines.portable import frameworks
 
@@ -27,9 +27,18 @@ def kind_of(dist: Any) -> str:
     return type(dist).__name__.removesuffix("_frozen")
 
 
-def is_random_variable(dist: Any) -> bool:
-    """Whether it is of SciPy's newer classes, such as `Normal` or `Mixture`."""
-    return hasattr(dist, "iccdf")
+def torch_family(dist: Any) -> str:
+    """The class of PyTorch whose density it has. A subclass with a density of its own has none."""
+    if not is_torch(dist):
+        return ""
+    owner = next(kind for kind in type(dist).__mro__ if "log_prob" in vars(kind))
+    return owner.__name__ if owner.__module__.startswith("torch.") else ""
+
+
+def overrides_density(dist: Any) -> bool:
+    """Whether it inherits from a class of PyTorch whose formulas no longer describe it."""
+    owners = [kind.__module__ for kind in type(dist).__mro__ if "log_prob" in vars(kind)][:-1]
+    return not torch_family(dist) and any(x.startswith("torch.") for x in owners)
 
 
 def is_distribution(x: Any) -> bool:
@@ -46,83 +55,6 @@ def require_distributions(**given: Any) -> None:
             )
         if type(dist).__name__.endswith("_gen") and getattr(dist, "numargs", True):
             raise TypeError(f"{name} is a whole family; call it with its parameters first")
-
-
-class Classic(NamedTuple):
-    """A distribution of SciPy's classic kind: a generator, its shapes, a location and a scale."""
-
-    generator: Any
-    shapes: dict[str, Any]
-    loc: Any = 0.0
-    scale: Any = 1.0
-
-    @property
-    def name(self) -> str:
-        """SciPy's own name for it, or nothing for a user's subclass."""
-        return self.generator.name if type(self.generator).__module__.startswith("scipy.") else ""
-
-    @property
-    def values(self) -> tuple[Any, ...]:
-        return *self.shapes.values(), self.loc, self.scale
-
-    def check(self, name: str) -> None:
-        FINITE.checked(f"{name}'s loc", self.loc)
-        POSITIVE.checked(f"{name}'s scale", self.scale)
-        if not self.shapes:
-            return
-        with np.errstate(all="ignore"):
-            shapes = np.broadcast_arrays(*self.shapes.values())
-            fits = np.asarray(self.generator._argcheck(*shapes), bool)
-        if not fits.all():
-            place = np.argwhere(~fits)[0].tolist()
-            listed = ", ".join(
-                f"{n}={x[*place]:g}" for n, x in zip(self.shapes, shapes, strict=True)
-            )
-            raise ValueError(
-                f"{name}{place or ''} has {listed}, which {self.generator.name} does not allow"
-            )
-
-
-def classic(dist: Any) -> Classic | None:
-    """`dist` taken apart, if it is frozen or a newer object that stands for a frozen one."""
-    if isinstance(dist, stats.rv_continuous | stats.rv_discrete):
-        return Classic(dist, {})
-    if isinstance(
-        generator := getattr(dist, "dist", None), stats.rv_continuous | stats.rv_discrete
-    ):
-        names = (
-            [] if hasattr(generator, "xk") else (generator.shapes or "").replace(",", " ").split()
-        )
-        given = {**dict(zip([*names, "loc", "scale"], dist.args, strict=False)), **dist.kwds}
-        given = {name: x if np.isscalar(x) else np.asarray(x) for name, x in given.items()}
-        if generator.name == "poisson_binom":  # its one shape is a whole list of chances
-            outcomes = np.arange(dist.support()[0], dist.support()[1] + 1)
-            return Classic(stats.rv_discrete(values=(outcomes, dist.pmf(outcomes))), {})
-        shapes = {name: given[name] for name in names}
-        return Classic(generator, shapes, given.get("loc", 0.0), given.get("scale", 1.0))
-    return _as_classic(dist) if is_random_variable(dist) else None
-
-
-def _as_classic(dist: Any) -> Classic | None:
-    kind, given = kind_of(dist), getattr(dist, "_original_parameters", {})
-    if kind in ("Normal", "StandardNormal"):
-        return Classic(stats.norm, {}, given.get("mu", 0.0), given.get("sigma", 1.0))
-    if kind == "Uniform":
-        return Classic(stats.uniform, {}, dist.a, dist.b - dist.a)
-    if kind == "Binomial":
-        return Classic(stats.binom, {"n": given["n"], "p": given["p"]})
-    if kind == "ShiftedScaledDistribution" and (inner := classic(dist._dist)):
-        mirrored = inner.name in ("norm", "laplace", "cauchy")
-        if mirrored or np.all(dist.scale > 0):
-            loc = dist.loc + dist.scale * inner.loc
-            return inner._replace(loc=loc, scale=abs(dist.scale) * inner.scale)
-    # `make_distribution` borrows the methods of the generator that it was given.
-    for method in ("_logpdf_formula", "_pdf_formula", "_logpmf_formula", "_pmf_formula"):
-        generator = getattr(vars(type(dist)).get(method), "__self__", None)
-        if isinstance(generator, stats.rv_continuous | stats.rv_discrete):
-            names = (generator.shapes or "").replace(",", " ").split()
-            return Classic(generator, {name: np.asarray(given[name]) for name in names})
-    return None
 
 
 def batch_shape(dist: Any) -> tuple[int, ...]:
@@ -165,7 +97,7 @@ def support(dist: Any) -> tuple[Any, Any]:
     """The ends of a one-dimensional distribution."""
     if not is_torch(dist):
         return dist.support()
-    if kind_of(dist) == "TransformedDistribution":  # it states only its last transform's range
+    if type(dist) is torch_class("TransformedDistribution"):  # it states its last map's range
         ends = widened(*support(dist.base_dist), *arrays_of(dist))[:2]
         for transform in dist.transforms:
             ends = [transform(end) if end.isfinite() else transform(end).detach() for end in ends]

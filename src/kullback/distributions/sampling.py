@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from kullback.distributions import draws, members, objects, terms
+from kullback.distributions import draws, members, objects, supports, terms
 from kullback.distributions.domains import OPEN_UNIT, checked_count
 from kullback.distributions.formulas import numbers
 from kullback.engines.portable.namespace import ArrayNamespace
@@ -90,6 +90,15 @@ def _log_densities(p: Any, q: Any, each: int, seed: int) -> Floats:
     return logs
 
 
+def _add_strays(p: Any, q: Any, measure: Measure, logs: Floats) -> None:
+    """Where one support leaves the other at infinite cost, put a point there among the draws."""
+    for source, (own, other, edge) in enumerate(((p, q, measure.q_zero), (q, p, measure.p_zero))):
+        if edge.limit == inf and len(x := supports.just_outside(other, own)):
+            inside, outside = (numbers(draws.log_density(dist, x)) for dist in (own, other))
+            if (np.isfinite(inside) & (outside == -inf)).any():
+                logs[1 - source, source, 0] = -inf
+
+
 def monte_carlo(
     p: Any,
     q: Any,
@@ -111,14 +120,15 @@ def monte_carlo(
             "coordinates of one distribution, wrap them in torch.distributions.Independent"
         )
     members.check(p=p, q=q)
-    if members.never_overlap(p, q):
+    if supports.never_overlap(p, q):
         value = terms.without_overlap(measure)
         return Estimate(value, value, value, "disjoint supports", "interval")
     if objects.is_torch(p) or objects.is_torch(q):
         from kullback.distributions.torch_objects import in_float64
 
         p, q = in_float64(p), in_float64(q)
-    log_p, log_q = _log_densities(p, q, each, seed)
+    log_p, log_q = logs = _log_densities(p, q, each, seed)
+    _add_strays(p, q, measure, logs)
     terms.require_limits(measure, log_p, log_q)
     with np.errstate(all="ignore"):
         sample = _Sample(log_p, log_q, confidence)

@@ -8,6 +8,7 @@ import numpy as np
 from kullback import arrays
 from kullback.arrays import Kind
 from kullback.distributions import draws, members, objects
+from kullback.distributions.classics import classic
 from kullback.distributions.families.counts import BINOMIAL
 from kullback.distributions.families.family import Member, agree
 from kullback.distributions.formulas import log_sum_exp, numbers, widened
@@ -27,6 +28,9 @@ class Table(NamedTuple):
         if self.kind == "logits":
             return values - log_sum_exp(values)[..., None]
         values = values / values.sum(-1)[..., None]
+        if not frameworks.is_torch(values):  # no gradient to protect
+            with np.errstate(divide="ignore"):
+                return np.log(values, out=values)
         return xp.where(values > 0, xp.log(xp.guard(values > 0, values, 1.0)), -inf)
 
     def entropy(self, order: float) -> Array:
@@ -39,12 +43,9 @@ def divergence(p: Table, q: Table, measure: Measure) -> Array:
 
 
 def categorical(dist: Any) -> Table | None:
-    if not objects.is_torch(dist):
-        return None
-    dist = (
-        getattr(dist, "_categorical", dist) if objects.kind_of(dist).startswith("OneHot") else dist
-    )
-    if not isinstance(dist, objects.torch_class("Categorical")):
+    if objects.torch_family(dist) == "OneHotCategorical":
+        dist = dist._categorical
+    if objects.torch_family(dist) != "Categorical":
         return None
     name = objects.first_given(dist, "probs", "logits")
     return Table(getattr(dist, name), "counts" if name == "probs" else "logits")
@@ -52,7 +53,7 @@ def categorical(dist: Any) -> Table | None:
 
 def listed(dist: Any) -> tuple[Array, Array] | None:
     """The outcomes and probabilities of an `rv_discrete(values=...)`."""
-    parts = objects.classic(dist)
+    parts = classic(dist)
     if parts is None or not hasattr(parts.generator, "xk") or np.ndim(parts.loc):
         return None
     return parts.generator.xk + parts.loc, parts.generator.pk

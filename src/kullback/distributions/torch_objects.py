@@ -7,7 +7,25 @@ from typing import Any
 import torch
 
 from kullback.distributions.formulas import widened
-from kullback.distributions.objects import arrays_of, fields_of, is_torch, is_transform
+from kullback.distributions.objects import (
+    arrays_of,
+    fields_of,
+    is_torch,
+    is_transform,
+    torch_family,
+)
+
+
+class GeneralizedPareto(torch.distributions.GeneralizedPareto):  # type: ignore[misc]
+    """PyTorch's own density compares with a float32 constant, and so fails in float64."""
+
+    def log_prob(self, value: Any) -> Any:
+        z = (value - self.loc) / self.scale
+        step = self.concentration * z
+        small = step.abs() < 1e-8
+        safe = torch.where(small, 1.0, step)
+        slowing = torch.where(small, 1 - step / 2, safe.log1p() / safe)
+        return -(1 + self.concentration) * z * slowing - self.scale.log()
 
 
 def _copied(x: Any, convert: Callable[[Any, Any], Any], owner: Any = None) -> Any:
@@ -18,7 +36,8 @@ def _copied(x: Any, convert: Callable[[Any, Any], Any], owner: Any = None) -> An
         return type(x)(_copied(part, convert, owner) for part in x)
     if not (is_torch(x) or is_transform(x)) or isinstance(x, torch.nn.Module):
         return x
-    copy: Any = object.__new__(type(x))
+    is_pareto = torch_family(x) == "GeneralizedPareto"
+    copy: Any = object.__new__(GeneralizedPareto if is_pareto else type(x))
     owner = x if is_torch(x) else owner
     vars(copy).update(
         {name: _copied(value, convert, owner) for name, value in fields_of(x).items()}

@@ -7,15 +7,22 @@ from typing import Any
 import numpy as np
 
 from kullback.distributions.domains import checked_count
-from kullback.processes.grids import Floats, floats, grid, observed
+from kullback.processes.grids import Floats, floats, observed, step_lengths, step_starts
+
+_TIMES = ("t", "time")
 
 
 def _of_state_and_time(f: Callable[..., Any]) -> Callable[[Floats, Any], Any]:
     try:
-        needed = [x for x in inspect.signature(f).parameters.values() if x.default is x.empty]
-    except ValueError:  # such as np.sin
-        needed = []
-    return f if len(needed) > 1 else lambda x, _: f(x)
+        state, second, *_ = inspect.signature(f).parameters.values()
+    except ValueError:  # it has one parameter, or like np.sin may not say
+        return lambda x, _: f(x)
+    if state.name in _TIMES:
+        raise TypeError(f"a function of state and time takes them as (x, t), not ({state.name}, x)")
+    if second.name in _TIMES and second.kind is second.KEYWORD_ONLY:
+        return lambda x, t: f(x, **{second.name: t})
+    is_needed = second.default is second.empty and second.kind is not second.VAR_KEYWORD
+    return f if is_needed or second.name in _TIMES else lambda x, _: f(x)
 
 
 def as_matrix(name: str, value: Any, size: int) -> Floats:
@@ -121,8 +128,8 @@ def log_likelihood_ratio(
     """
     check_pair(p, q)
     points = observed(path, p.dimension)
-    starts, lengths = grid(points.shape[-2] - 1, dt, times)
-    states = points[..., :-1, :]
+    lengths = step_lengths(points.shape[-2] - 1, dt, times)
+    states, starts = points[..., :-1, :], step_starts(lengths, times)
     noise = p.noise_at(states, starts)
     if not same_noise(noise, q.noise_at(states, starts)):
         raise ValueError(

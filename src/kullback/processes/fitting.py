@@ -1,5 +1,7 @@
 """Estimating an Ornstein–Uhlenbeck process of one dimension from its steps."""
 
+from functools import reduce
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -23,16 +25,24 @@ class Steps(NamedTuple):
     free_mean: bool
 
 
-def _total(steps: Steps, x: Floats) -> float:
-    return float(np.sum(x)) * (len(steps.level) / np.size(x))
+def _total(steps: Steps, *factors: Floats) -> float:
+    """Of a product over the steps. A factor that is one number for all of them costs no pass."""
+    constant = prod(float(x) for x in factors if not np.ndim(x))
+    match [x for x in factors if np.ndim(x)]:
+        case []:
+            return constant * len(steps.level)
+        case [only]:
+            return constant * float(only.sum())
+        case varying:
+            return constant * float(reduce(np.multiply, varying[1:]) @ varying[0])
 
 
 def _regression(steps: Steps) -> tuple[float, float]:
     """The pull and the rate in change ≈ (pull - rate · level) · length, by least squares."""
     level, change, length, free_mean = steps
-    centre = _total(steps, level * length) / _total(steps, length) if free_mean else 0.0
+    centre = _total(steps, level, length) / _total(steps, length) if free_mean else 0.0
     centred = level - centre
-    if not (variation := (centred * length) @ centred) > 0:
+    if not (variation := _total(steps, centred, centred, length)) > 0:
         raise ValueError("path does not vary, so it cannot be fitted")
     rate = -float(centred @ change / variation)
     return (change.sum() / _total(steps, length) + rate * centre if free_mean else 0.0), rate
@@ -43,11 +53,10 @@ def _profile(steps: Steps, rate: float) -> tuple[float, float, Floats, Floats, F
     reach, spread = (steps.length * special.exprel(-k * rate * steps.length) for k in (1, 2))
     pulled = steps.change + rate * reach * steps.level
     weight = reach / spread
-    pull = (
-        _total(steps, weight * pulled) / _total(steps, weight * reach) if steps.free_mean else 0.0
-    )
+    pull = _total(steps, weight, pulled) / _total(steps, weight, reach) if steps.free_mean else 0.0
     residual = pulled - pull * reach
-    return pull, (residual / spread) @ residual / len(residual), residual, reach, spread
+    variance = _total(steps, residual, residual, 1 / spread) / len(residual)
+    return pull, variance, residual, reach, spread
 
 
 def _log_slope(x: Floats) -> Floats:
@@ -100,7 +109,8 @@ def _with_errors(
     steps: Steps, rate: float, pull: float, variance: float, information: Floats
 ) -> tuple[Parameters, Parameters]:
     """From Fisher's information about the rate, the pull and the log-volatility."""
-    if not variance > 1e-26 * (steps.change / steps.length) @ steps.change / len(steps.change):
+    variation = _total(steps, steps.change, steps.change, 1 / steps.length)
+    if not variance > 1e-26 * variation / len(steps.change):
         raise ValueError("path follows its drift exactly, so it has no volatility to fit")
     if steps.free_mean and rate == 0:
         raise ValueError("path shows no pull at all, so it has no mean; give mean=")
@@ -120,7 +130,7 @@ def _information(
 ) -> Floats:
     """Of normal steps, from their means' slopes in rate and pull, and log-variances' in rate."""
     information = np.zeros((3, 3))
-    information[:2, :2] = [[_total(steps, a * b / variance) for a in means] for b in means]
+    information[:2, :2] = [[_total(steps, a, b, 1 / variance) for a in means] for b in means]
     information[0, 0] += _total(steps, of_variance**2) / 2
     information[0, 2] = information[2, 0] = _total(steps, of_variance)
     information[2, 2] = 2 * len(steps.level)
@@ -146,5 +156,5 @@ def continuous(steps: Steps) -> tuple[Parameters, Parameters]:
         rate,
         pull,
         variance,
-        _information(steps, means, variance * steps.length, np.zeros(1)),
+        _information(steps, means, variance * steps.length, np.zeros(())),
     )

@@ -15,18 +15,16 @@ def floats(name: str, x: Any) -> Floats:
     return numbers(FINITE.checked(name, x)).astype(float, copy=False)
 
 
-def grid(steps: int | None, dt: Any, times: Any) -> tuple[Floats, Floats]:
-    """The time at which each step starts, and its length, from either `dt` or `times`."""
+def step_lengths(steps: int | None, dt: Any, times: Any) -> Floats:
+    """From either `dt` or `times`. A single `dt` is broadcast."""
     if (dt is None) == (times is None):
         raise TypeError("give either dt, the time between points, or times, one for each point")
     if times is None:
         lengths = floats("dt", POSITIVE.checked("dt", dt))
         if lengths.ndim == 0 and steps is not None:
-            return lengths * np.arange(steps), np.broadcast_to(lengths, steps)
-        starts = np.cumsum(lengths) - lengths
+            return np.broadcast_to(lengths, steps)
     else:
-        times = floats("times", times)
-        starts, lengths = np.atleast_1d(times)[:-1], np.diff(np.atleast_1d(times))
+        lengths = np.diff(np.atleast_1d(floats("times", times)))
     if lengths.ndim != 1 or len(lengths) != (steps or max(len(lengths), 1)):
         wanted = (
             "steps= beside a single dt"
@@ -36,7 +34,13 @@ def grid(steps: int | None, dt: Any, times: Any) -> tuple[Floats, Floats]:
         raise ValueError(f"the grid does not fit the path: give {wanted}")
     if (stalls := np.flatnonzero(lengths <= 0)).size:
         raise ValueError(f"times must rise, but times[{stalls[0] + 1}] does not")
-    return starts, lengths
+    return lengths
+
+
+def step_starts(lengths: Floats, times: Any) -> Floats:
+    if times is not None:
+        return floats("times", times)[:-1]
+    return np.cumsum(lengths) - lengths if lengths.strides[0] else lengths * np.arange(len(lengths))
 
 
 def observed(path: Any, dimension: int | None) -> Floats:

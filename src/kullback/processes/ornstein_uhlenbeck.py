@@ -12,7 +12,7 @@ from kullback.distributions.formulas import numbers
 from kullback.processes import fitting, linear
 from kullback.processes.diffusions import Diffusion, as_matrix
 from kullback.processes.fitting import Parameters
-from kullback.processes.grids import Floats, floats, grid, observed
+from kullback.processes.grids import Floats, floats, observed, step_lengths
 
 
 def _advance(points: Any, transitions: Any, roots: Any, kinds: Any) -> None:
@@ -118,7 +118,7 @@ class OrnsteinUhlenbeck(Diffusion):
         """
         steps = None if steps is None else checked_count("steps", steps, 1)
         count = 1 if paths is None else checked_count("paths", paths, 1)
-        lengths, generator = grid(steps, dt, times)[1], np.random.default_rng(seed)
+        lengths, generator = step_lengths(steps, dt, times), np.random.default_rng(seed)
         regular = not lengths.strides[0]
         kinds = (
             np.zeros(len(lengths), np.int64) if regular else np.arange(len(lengths), dtype=np.int64)
@@ -153,7 +153,7 @@ class OrnsteinUhlenbeck(Diffusion):
         if method not in ("exact", "continuous"):
             raise ValueError(f'method must be "exact" or "continuous", not {method!r}')
         points = observed(path, None)[..., 0]
-        lengths = grid(points.shape[-1] - 1, dt, times)[1]
+        lengths = step_lengths(points.shape[-1] - 1, dt, times)
         changes = np.diff(points)
         if changes.size < 3:
             raise ValueError(f"path has {changes.size} steps, but a fit needs at least 3")

@@ -26,19 +26,28 @@ class Integral(NamedTuple):
 
 
 def _measured(survey: Survey, panels: Panels) -> Floats:
-    """`(4, rows, panels)`: a logarithm, and in units of its exponential the sum, size and error."""
+    """`(5, rows, panels)`: a logarithm, then four figures in units of its exponential.
+
+    They are the sum, its size, its error, and the height at which unknown values cut it off.
+    """
     steps, weights = survey.rays.rule(panels)
     logs, signs = survey.rows(panels.ray, steps)
-    logs[np.isnan(logs)] = -inf
+    unknown = np.isnan(logs)
+    logs[unknown] = -inf
     top = logs.max(axis=2)
     values = np.exp(logs - np.where(np.isfinite(top), top, 0.0)[..., None])
     sizes = (values * weights[:, 0]).sum(axis=2)
+    cliffs = np.zeros(sizes.shape)
+    if unknown.any():
+        beside = (values[..., 1:] + values[..., :-1]) * np.diff(unknown)
+        cliffs = beside.max(axis=2) / (panels.stop - panels.start)
     values[-1] *= np.where(values[-1] > 0, signs, 0.0)
     sums = (
         values @ weights[0].T if len(weights) == 1 else np.einsum("rpn,pwn->rpw", values, weights)
     )
     log_units = top + np.log(panels.stop - panels.start)
-    return np.stack([log_units, sums[..., 0], abs(sizes), abs(sums[..., 1:]).sum(axis=2) / 2])
+    errors = abs(sums[..., 1:]).sum(axis=2) / 2
+    return np.stack([log_units, sums[..., 0], abs(sizes), errors, cliffs])
 
 
 def _infinite(signs: set[float], panels: Panels) -> Integral:
@@ -48,15 +57,15 @@ def _infinite(signs: set[float], panels: Panels) -> Integral:
 
 
 def _of_tails(tails: list[Tail], rows: int) -> Floats:
-    table = np.zeros((4, rows, len(tails)))
+    table = np.zeros((5, rows, len(tails)))
     table[0] = -inf
     for column, tail in enumerate(tails):
-        table[:, tail.row, column] = tail.log_size, tail.sign, 1.0, tail.relative_error
+        table[:4, tail.row, column] = tail.log_size, tail.sign, 1.0, tail.relative_error
     return table
 
 
 def _refined(
-    survey: Survey, thorough: bool, tolerance: float, noise: float
+    survey: Survey, thorough: bool, tolerance: float, noise: float, parts: int
 ) -> tuple[Integral, float]:
     """The integral, and how far the densities' own are from 1."""
     panels, tails = survey.outline(thorough)
@@ -67,7 +76,8 @@ def _refined(
         return _infinite(signs, panels), 0.0
     if len(panels.ray) == 0:
         return Integral(0.0, 0.0, panels), 1.0
-    panels = survey.rays.split(panels, 32) if thorough else panels
+    parts = max(parts, 32) if thorough else parts
+    panels = survey.rays.split(panels, parts) if parts > 1 else panels
     table, beyond = _measured(survey, panels), _of_tails(tails, rows)
     most = _MOST_PANELS + 4 * len(panels.ray)
     for attempt in range(_ROUNDS):
@@ -75,12 +85,16 @@ def _refined(
         if (unbounded := whole[0, -1] == inf).any():
             return _infinite(set(np.sign(whole[1, -1, unbounded])), panels), 0.0
         top = np.nan_to_num(whole[0].max(axis=1), neginf=0.0)
-        sums, sizes, errors = whole[1:] * np.exp(whole[0] - top[:, None])
+        sums, sizes, errors, cliffs = whole[1:] * np.exp(whole[0] - top[:, None])
         allowed = tolerance * sizes.sum(axis=1)
         allowed[:-1] *= 10
         if attempt > 2 and noise:  # what has not converged by now may be the densities' rounding
             allowed[-1] += noise * np.exp(-top[-1])
         if (errors.sum(axis=1) <= allowed).all():
+            if cliffs[-1].sum() > 100 * allowed[-1]:
+                raise ConvergenceError(
+                    "a log-density or a function overflows where the integrand still has weight"
+                )
             totals = sums.sum(axis=1)
             missing = abs(totals[:-1] * np.exp(top[:-1]) - 1).max()
             return Integral(top[-1], totals[-1], panels), missing
@@ -97,10 +111,15 @@ def _refined(
     )
 
 
-def integrate(survey: Survey, tolerance: float = TOLERANCE, noise: float = 0.0) -> Integral:
-    """`noise` is an absolute error that is accepted if the relative `tolerance` is out of reach."""
+def integrate(
+    survey: Survey, tolerance: float = TOLERANCE, noise: float = 0.0, parts: int = 1
+) -> Integral:
+    """`noise` is an absolute error that is accepted if the relative `tolerance` is out of reach.
+
+    Each panel starts in so many `parts`, for an integrand whose features no density points to.
+    """
     for thorough in (False, True):
-        integral, missing = _refined(survey, thorough, tolerance, noise)
+        integral, missing = _refined(survey, thorough, tolerance, noise, parts)
         if missing < 10 * tolerance:
             return integral
     raise ConvergenceError(

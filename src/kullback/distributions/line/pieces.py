@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from math import inf, isfinite, log
+from functools import cached_property, reduce
+from math import inf, isfinite, log, nextafter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,6 +85,8 @@ class Piece:
 
     def covers(self, points: Points) -> NDArray[np.bool_]:
         low, high, anchor = self.place(self.low), self.place(self.high), points.anchor
+        if -low == high == inf:
+            return np.ones(anchor.shape, bool)
         rightwards = (low <= anchor) & (anchor < high)
         return np.where(points.side > 0, rightwards, (low < anchor) & (anchor <= high))
 
@@ -97,7 +99,7 @@ class Piece:
         z = start + points.side * np.maximum(
             points.distance / self.scale, 4e-16 * abs(start) + 1e-300
         )
-        return z.clip(np.nextafter(self.low, inf), np.nextafter(self.high, -inf))
+        return z.clip(nextafter(self.low, inf), nextafter(self.high, -inf))
 
     def at(self, points: Points) -> Array:
         z, corrections = self.standardised(points), []
@@ -116,8 +118,10 @@ class Piece:
         for power, stretch in corrections:
             logs = logs + power * widened(stretch, logs)[0]
         # Far out, some formulas overflow to NaN or inf where the density has long been nothing.
-        some = widened(self.covers(points) & (numbers(logs) < inf), logs)[0] > 0
-        return frameworks.namespace(logs).where(some, logs, -inf)
+        some = self.covers(points) & (numbers(logs) < inf)
+        if some.all():
+            return logs
+        return frameworks.namespace(logs).where(widened(some, logs)[0] > 0, logs, -inf)
 
     def last_before_zero(self, zero: float) -> float:
         """The log-density just before it becomes -inf, on the way to `zero`."""
@@ -143,4 +147,6 @@ def log_density(law: Law, points: Points) -> Array:
     if len(law) == 1:
         return law[0].at(points)
     each = widened(*(piece.at(points) for piece in law))
+    if len(law) < 5 and not frameworks.is_torch(each[0]):  # quicker, for a few
+        return reduce(np.logaddexp, each)
     return log_sum_exp(frameworks.namespace(each[0]).stack(each, axis=-1))

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import inf, isfinite, pi
+from math import inf, pi
 from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from kullback.distributions import members, objects, tables
+from kullback.distributions.classics import Classic, classic, is_random_variable
 from kullback.distributions.families import family
 from kullback.distributions.families.family import Member
 from kullback.distributions.formulas import numbers, widened
@@ -19,6 +20,7 @@ from kullback.engines.portable import frameworks
 
 Index = tuple[int, ...]
 _QUARTILES = np.array([0.25, 0.5, 0.75])
+_SHIFTED_BY_LOC = ("Normal", "Laplace", "Cauchy", "StudentT", "Gumbel")
 _LARGE = 1e4  # from here on, the libraries' log-densities lose digits that matter
 
 
@@ -33,7 +35,7 @@ def law_of(dist: Any, index: Index = (), tracked: bool = False) -> list[Piece]:
     """With `tracked`, PyTorch's log-densities are tensors that carry their gradients."""
     if objects.is_torch(dist):
         return _torch_law(dist, own_index(index, dist.batch_shape), tracked)
-    if parts := objects.classic(dist):
+    if parts := classic(dist):
         return [_classic(parts, index)]
     if hasattr(dist, "pieces"):
         return dist.pieces(tracked)
@@ -48,7 +50,7 @@ def law_of(dist: Any, index: Index = (), tracked: bool = False) -> list[Piece]:
         return law_of(stats.norm(dist.mean[0], np.sqrt(dist.cov[0, 0])))
     if kind == "multivariate_t":
         return law_of(stats.t(dist.df, dist.loc[0], np.sqrt(dist.shape[0, 0])))
-    if not objects.is_random_variable(dist):
+    if not is_random_variable(dist):
         raise TypeError(f"a {kind} does not say where its support lies, so it cannot be integrated")
     return [_random_variable(dist, index)]
 
@@ -88,16 +90,22 @@ def _accurate(member: Any, discrete: bool) -> Callable[[Floats], Any] | None:
     return lambda z: family.log_density(member, z)
 
 
-def _classic(parts: objects.Classic, index: Index) -> Piece:
+def _classic(parts: Classic, index: Index) -> Piece:
     """The methods that `rv_continuous` has its subclasses define skip its costly checks."""
     *shapes, loc, scale = (np.asarray(x)[own_index(index, np.shape(x))] for x in parts.values)
     generator, discrete = parts.generator, isinstance(parts.generator, stats.rv_discrete)
     shapes = [float(x) if x.dtype.kind == "f" or not discrete else x for x in shapes]
     placed: dict[str, Any] = {"loc": float(loc), "scale": float(scale)}
+    if _overrides_public(generator) and (loc != 0 or scale != 1):
+        raise TypeError(
+            f"{type(generator).__name__} overrides a public density, which may give loc and scale "
+            "another meaning; override _logpdf or _logpmf instead"
+        )
     support = generator._get_support(*shapes)
 
     def called(method: Callable[..., Floats], z: Floats) -> Floats:
-        return np.broadcast_to(method(z, *(np.full(z.shape, x) for x in shapes)), z.shape)
+        values = method(z, *(np.full(z.shape, x) for x in shapes))
+        return values if np.shape(values) == z.shape else np.broadcast_to(values, z.shape)
 
     if parts.name == "vonmises":  # its density repeats along the line, so loc is only a phase
         return _piece(
@@ -108,19 +116,33 @@ def _classic(parts: objects.Classic, index: Index) -> Piece:
         )
     if hasattr(generator, "xk"):
         return _listed(generator.xk, np.log(generator.pk), float(loc))
-    if hasattr(generator, "_hbins"):
+    if isinstance(generator, stats.rv_histogram):
         bins = np.asarray(generator._hbins, float)
         width = np.diff(bins).min()
-        return Piece(generator._logpdf, bins[0], bins[-1], bins, width, **placed)
-    standard = objects.Classic(generator, dict(zip(parts.shapes, shapes, strict=True)))
-    method = generator._logpmf if discrete else generator._logpdf
-    if standard.name in WITHOUT_UNDERFLOW:
-        method = WITHOUT_UNDERFLOW[standard.name]
+        return Piece(_own_density(generator, False), bins[0], bins[-1], bins, width, **placed)
+    standard = Classic(generator, dict(zip(parts.shapes, shapes, strict=True)))
+    method = WITHOUT_UNDERFLOW.get(standard.name) or _own_density(generator, discrete)
     density = _accurate(members.of_classic(standard), discrete) or (lambda z: called(method, z))
     # The inherited quantile function searches, and may sum a heavy tail term by term.
     has_quantiles = type(generator)._ppf not in (stats.rv_continuous._ppf, stats.rv_discrete._ppf)
     quartiles = called(generator._ppf, _QUARTILES) if has_quantiles else None
     return _piece(density, support, discrete, quartiles, **placed)
+
+
+def _overrides_public(generator: Any) -> bool:
+    names = "pdf", "logpdf", "pmf", "logpmf"
+    methods = (getattr(generator, name) for name in names if hasattr(generator, name))
+    return not all(method.__module__.startswith("scipy.") for method in methods)
+
+
+def _own_density(generator: Any, discrete: bool) -> Callable[..., Floats]:
+    """The log of the density that its class was the last to define, in public or in private."""
+    name = "pmf" if discrete else "pdf"
+    methods = f"log{name}", name, f"_log{name}", f"_{name}"
+    users = (kind for kind in type(generator).__mro__ if not kind.__module__.startswith("scipy."))
+    method = next((x for kind in users for x in methods if x in vars(kind)), f"_log{name}")
+    density = getattr(generator, method)
+    return density if "log" in method else lambda *given: np.log(density(*given))
 
 
 def _listed(outcomes: Any, logs: Any, loc: float = 0.0) -> Piece:
@@ -156,7 +178,7 @@ def _torch_law(batch: Any, index: Index, tracked: bool) -> list[Piece]:
     def plain(x: Any) -> Any:
         return x if tracked else numbers(x)
 
-    if isinstance(batch, torch.distributions.MixtureSameFamily):
+    if objects.torch_family(batch) == "MixtureSameFamily":
         mixing = batch.mixture_distribution
         weights: Any = tables.categorical(
             member(mixing, own_index(index, mixing.batch_shape), tracked)
@@ -173,12 +195,14 @@ def _torch_law(batch: Any, index: Index, tracked: bool) -> list[Piece]:
     support = float(numbers(ends[0])), float(numbers(ends[1]))
     if isinstance(dist, torch.distributions.VonMises):  # its density repeats along the line
         support = -pi, pi
-    elif "loc" in vars(dist) and not any(map(isfinite, support)):
+    elif objects.torch_family(dist) in _SHIFTED_BY_LOC:
         loc, dist.loc = float(dist.loc.detach()), dist.loc - dist.loc.detach()
     accurate = _accurate(members.read(dist), discrete)
 
     def log_density(z: Floats) -> Any:
         return plain(accurate(z) if accurate else dist.log_prob(torch.from_numpy(z)))
 
-    moving = tuple(end for end in ends if not discrete and frameworks.carries_gradient(end))
+    moving = tuple(
+        end for end in ends if not discrete and frameworks.carries_gradient(end) and end.isfinite()
+    )
     return [_piece(log_density, support, discrete, loc=loc, moving_ends=moving)]

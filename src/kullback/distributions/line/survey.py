@@ -67,11 +67,29 @@ class Survey:
                     false |= zeros & (last < _UNDERFLOW) & ~(matters & (last < _OVERFLOW))
         return false
 
+    def _up_to_overflow(self, rungs: Floats, logs: Floats) -> Floats | None:
+        """More rungs where the integrand is lost before it has settled: it may turn between."""
+        if not np.isnan(logs).any():
+            return None
+        slopes = np.diff(logs[:, :-1]) / np.diff(rungs[:, :-1])
+        bends = abs(np.diff(slopes, prepend=0.0)) > 0.5
+        lost = bends & np.isfinite(slopes) & np.isnan(logs[:, 2:])
+        if not lost.any():
+            return None
+        ray, last = np.arange(len(rungs)), lost.argmax(axis=1) + 1
+        start = rungs[ray, last]
+        stop = np.where(lost.any(axis=1), rungs[ray, last + 1], start)
+        between = self.rays.snapped(np.linspace(start, stop, 32, axis=1))
+        return np.sort(np.hstack([rungs, between]))
+
     def outline(self, thorough: bool) -> tuple[Panels, list[Tail]]:
         """The panels that hold something, or if `thorough` that might, and the tails beyond."""
         rungs = self.rays.rungs
         every = np.arange(len(rungs))
         logs, signs = self.rows(every, rungs)
+        if (closer := self._up_to_overflow(rungs, logs[-1])) is not None:
+            rungs = closer
+            logs, signs = self.rows(every, rungs)
         pace, log_steps = self.rays.pace(every, rungs)
         logs = logs + log_steps
         # No density holds so much mass so far out; its formula has turned to noise.
