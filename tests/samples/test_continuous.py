@@ -256,3 +256,15 @@ def test_gaps_in_the_tails_of_rounded_floats_keep_the_interval():
     result = kb.estimate(x, y)
     assert (result.method, result.kind) == ("nearest neighbours", "interval")
     assert covers(result, 0.5)
+
+
+def test_equal_laws_in_several_columns_get_an_interval():
+    kinds = [kb.estimate(*normal((200, 4), seed)).kind for seed in range(200)]
+    assert kinds.count("interval") >= 192
+
+
+def test_a_bend_that_few_rows_only_hint_at_is_seldom_missed():
+    draws = [normal((200, 4), seed) for seed in range(100)]
+    for _, y in draws:
+        y[:, 1::2] += (y[:, ::2] ** 2 - 1) / 2
+    assert np.mean([covers(kb.estimate(x, y), 0.5) for x, y in draws]) >= 0.85

@@ -126,11 +126,11 @@ def _merged(counts: Floats, pooled: Floats, most: float) -> tuple[Floats, Floats
 
 def _near_frequent(frequent: Floats, sizes: Floats) -> Floats:
     """Shares p and q for each class: as seen, four shifted by its noise, and one under p = q."""
-    pooled, size = frequent[0] + frequent[1], sizes.sum()
+    pooled, size = frequent[0] + frequent[1], sizes.item(0) + sizes.item(1)
     rest = 1 - pooled / size
     deviations = np.sqrt(frequent[0] * frequent[1] / pooled * rest)
     shifted = np.maximum(frequent, 0.5)[:, None] + _SHIFTS * deviations
-    step = np.sqrt(pooled * rest * (sizes.prod() / (2 * size) ** 2))
+    step = np.sqrt(pooled * rest * (sizes.item(0) * sizes.item(1) / (2 * size) ** 2))
     null = pooled * (sizes / size) + _APART * step
     return np.concatenate([shifted.reshape(2, -1), null], axis=1) / sizes
 

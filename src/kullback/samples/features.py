@@ -38,7 +38,8 @@ def features(columns: Floats, rankings: list[Ranking]) -> Features:
     damping = 1.5 * count / (radius + count / 2)
     size, log_size = standardised(np.array([squares[:-1].sum(axis=0), np.log(damping)]))[:, None]
     first, second = _pairs(count)
-    families = [size, log_size, squares[:-1], white[first] * white[second], widest, squares[-1:]]
+    products = white.take(first, axis=0) * white.take(second, axis=0)
+    families = [size, log_size, squares[:-1], products, widest, squares[-1:]]
     families += [rows * damping, rows * np.sqrt(damping)]
     waves = [(rankings, 4 if count > 4 else 8), ([ranking(widest[0])], 8), ([ranking(radius)], 8)]
     return _gathered(white, families, waves)
@@ -52,6 +53,8 @@ def telling_products(white: Floats, residuals: Floats) -> Floats:
     first, second = _pairs(len(factors))
     strengths = (np.square(scores) / (variances + 1e-6))[first, second]
     chosen = (strengths > 2 * math.log(len(strengths)) + 4).nonzero()[0]
+    if not len(chosen):
+        return factors[:0]
     chosen = chosen[strengths[chosen].argsort()[-len(factors) :]]
     return factors[first[chosen]] * factors[second[chosen]]
 
@@ -66,10 +69,10 @@ def _gathered(
     candidates = np.empty((sum(sizes), points), np.float32)
     np.concatenate(families, out=candidates[:start])
     for axes, count in waves:
-        angles = np.array([axis.halves for axis in axes], np.float32)
+        angles = np.concatenate([axis.halves for axis in axes], dtype=np.float32)
         angles *= np.pi / (2 * points)
         end = start + count * len(axes)
-        _fill_waves(np.cos(angles, out=angles).ravel(), candidates[start:end].reshape(count, -1))
+        _fill_waves(np.cos(angles, out=angles), candidates[start:end].reshape(count, -1))
         start = end
     return Features(white, candidates, [0, *accumulate(sizes)])
 

@@ -17,10 +17,11 @@ def fenchel_bound(
     """E_P T - E_Q f*(T) for the T that is best at the guessed ratios, and its standard error."""
     log_ratios, first, second = _log_ratios(logits, labels, weights)
     # The chord of the term between two close ratios, as a function of p and q, lies below it.
-    lower, upper = log_ratios - _STEP, log_ratios + _STEP
-    low, high = (unit_terms(measure, at) * np.exp(np.maximum(at, 0)) for at in (lower, upper))
-    by_p = (high - low) / (np.exp(lower) * math.expm1(2 * _STEP))
-    by_q = low - by_p * np.exp(lower)
+    ends = np.array([log_ratios - _STEP, log_ratios + _STEP])
+    low, high = unit_terms(measure, ends) * np.exp(np.maximum(ends, 0))
+    lower = np.exp(ends[0])
+    by_p = (high - low) / (lower * math.expm1(2 * _STEP))
+    by_q = low - by_p * lower
     return _sum_of_means((by_p, first), (by_q, second))
 
 

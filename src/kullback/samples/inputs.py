@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kullback.arrays.conversion import to_numpy
 from kullback.engines.portable import frameworks
 
+_PLAIN = np.dtype(np.float64), np.dtype(np.int64)
 _ABSENT = ("NoneType", "NAType", "NaTType")
 _KINDS = {"f": "numbers", "M": "dates", "m": "durations"} | dict.fromkeys("biu", "whole numbers")
 
@@ -25,13 +26,8 @@ class Table(NamedTuple):
 
 def table_of(**samples: Any) -> Table:
     """Columns are matched by name where every sample has names, else by position."""
-    blocks = _matched_blocks(samples)
-    joined = [
-        _joined(dict(zip(blocks, parts, strict=True)))
-        for parts in zip(*blocks.values(), strict=True)
-    ]
-    sizes = tuple(parts[0].shape[1] for parts in blocks.values())
-    columns = joined[0][0] if len(joined) == 1 else np.concatenate([block for block, _ in joined])
+    table = _plain_table(samples) or _mixed_table(samples)
+    columns, _, sizes = table
     if columns.dtype.kind == "f" and not np.isfinite(columns).all():
         row, column = np.argwhere(~np.isfinite(columns.T))[0].tolist()
         name, value = next(iter(samples)), columns[column, row]
@@ -39,6 +35,31 @@ def table_of(**samples: Any) -> Table:
             name, row = list(samples)[1], row - sizes[0]
         place = f"row {row}" + (f", column {column}" if len(columns) > 1 else "")
         raise ValueError(f"{name} is {value} at {place}; drop or fill such rows")
+    return table
+
+
+def _plain_table(samples: dict[str, Any]) -> Table | None:
+    """A short way for NumPy's default arrays, whose estimate may take less time than the checks."""
+    first = next(iter(samples.values()))
+    for sample in samples.values():
+        if type(sample) is not np.ndarray or sample.dtype not in _PLAIN:
+            return None
+        if sample.dtype != first.dtype or sample.shape[1:] != first.shape[1:]:
+            return None
+    blocks = [_array(name, sample) for name, sample in samples.items()]
+    sizes = tuple([block.shape[1] for block in blocks])
+    columns = np.empty((len(blocks[0]), sum(sizes)), first.dtype)
+    return Table(np.concatenate(blocks, axis=1, out=columns), np.zeros(len(columns), bool), sizes)
+
+
+def _mixed_table(samples: dict[str, Any]) -> Table:
+    blocks = _matched_blocks(samples)
+    joined = [
+        _joined(dict(zip(blocks, parts, strict=True)))
+        for parts in zip(*blocks.values(), strict=True)
+    ]
+    sizes = tuple(parts[0].shape[1] for parts in blocks.values())
+    columns = joined[0][0] if len(joined) == 1 else np.concatenate([block for block, _ in joined])
     return Table(columns, np.array([flag for block, flag in joined for _ in block]), sizes)
 
 

@@ -5,7 +5,6 @@ only once the residuals call for it. Arrays over points are float32, for speed.
 """
 
 import math
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,7 @@ class Odds:
         """Take in any families, `candidates[ends[i]:ends[i + 1]]`, that explain the residuals."""
         stride = -(-len(self.labels) // max(_PROBED, 8 * len(candidates))) | 1
         probe = np.ascontiguousarray(candidates[:, ::stride])
-        squares, waiting, bounds = probe * probe, np.ones(len(ends) - 1, np.bool_), np.array(ends)
+        waiting, bounds = np.ones(len(ends) - 1, np.bool_), np.array(ends)
         while True:
             information = self.information[::stride] * stride
             design, root = np.ascontiguousarray(self.design[:, ::stride]), self.root
@@ -52,9 +51,9 @@ class Odds:
                 curvature = (weighted @ design.T).astype(float)
                 curvature.flat[:: len(root) + 1] = 1.0001 * curvature.diagonal() + self.precisions
                 root = lapack.dtrtri(lapack.dpotrf(curvature)[0])[0]
-            shared = probe @ weighted.T @ root
-            free = squares @ information * 1.0001 - np.vecdot(shared, shared)
-            best, precision = _best_family(candidates @ self.residuals, free, bounds, waiting)
+            shared = probe.dot(weighted.T).dot(root)
+            scores = candidates.dot(self.residuals)
+            best, precision = _best_family(scores, probe, information, shared, bounds, waiting)
             if best < 0:
                 return not waiting.all()
             waiting[best] = False
@@ -83,22 +82,28 @@ class Odds:
             self.design, self._given, ends, self._attenuation, model, root, self._fitted
         )
         self.coefficients, self.precisions = model
-        self.root = root * _upper_triangle(size)  # times its transpose, the covariance
+        self.root = root  # times its transpose, the covariance
 
 
-@cache
-def _upper_triangle(size: int) -> Floats:
-    return np.triu(np.ones((size, size), bool))
+def _best_family_loop(
+    scores: Any, probe: Any, information: Any, shared: Any, ends: Any, waiting: Any
+) -> tuple[int, float]:
+    """The family whose scores most exceed chance, or -1, and a first precision for it.
 
-
-def _best_family_loop(scores: Any, information: Any, ends: Any, waiting: Any) -> tuple[int, float]:
-    """The family whose scores most exceed chance, or -1, and a first precision for it."""
+    A score's variance is its feature's information, less what is `shared` with the design.
+    """
     best, strongest, precision = -1, EVIDENCE, 1.0
     for family in range(len(waiting)):
         size, square, mean_information = ends[family + 1] - ends[family], 0.0, 0.0
         for j in range(ends[family], ends[family + 1]):
-            square += scores[j] * scores[j] / max(information[j], 1e-3) / size
-            mean_information += max(information[j], 1e-3) / size
+            own, taken = np.float32(0), 0.0
+            for i in range(len(information)):
+                own += probe[j, i] * probe[j, i] * information[i]
+            for k in range(shared.shape[1]):
+                taken += shared[j, k] * shared[j, k]
+            free = max(1.0001 * own - taken, 1e-3)
+            square += scores[j] * scores[j] / free / size
+            mean_information += free / size
         spread = 2 / (9 * size)  # Wilson and Hilferty's cube root makes χ² normal
         evidence = (square ** (1 / 3) - 1 + spread) / math.sqrt(spread)
         if waiting[family] and evidence > strongest:
@@ -107,4 +112,8 @@ def _best_family_loop(scores: Any, information: Any, ends: Any, waiting: Any) ->
     return best, precision
 
 
-_best_family = jit(_best_family_loop, "Tuple((i8, f8))(f4[::1], f8[::1], i8[::1], b1[::1])")
+_best_family = jit(
+    _best_family_loop,
+    "Tuple((i8, f8))(f4[::1], f4[:, ::1], f4[::1], f8[:, ::1], i8[::1], b1[::1])",
+    fastmath={"reassoc"},
+)

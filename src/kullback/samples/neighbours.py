@@ -12,7 +12,7 @@ from kullback.samples.averages import average, overhanging, sampling_variance, s
 from kullback.samples.fenchel import fenchel_bound
 from kullback.samples.overlap import from_extremes
 from kullback.samples.pools import Pool
-from kullback.samples.ratios import log_odds
+from kullback.samples.ratios import Ratios, log_odds
 from kullback.samples.terms import NEIGHBOURS, Floats
 
 _ENTRIES = 1 << 25  # of one block's features
@@ -93,19 +93,29 @@ def _read(pool: Pool, measure: Measure, z: float) -> _Reading:
     rising = 0.0
     if len(pool.columns) > 1 or not bounded:  # along one column, only the far tail is in doubt
         rising = _by_limit(steepening(table, ratios), measure)[0 if bounded else 1]
-    missed += min(rising, 0.4 * total)
+    unfound = _unfound(table, ratios, total)
+    missed += min(rising, 0.4 * total) + unfound
 
     little_overlap = guessed > 0.35 * total + noise / 2 and not bounded
     longer_tail = unlimited > guessed + 0.3 * total + noise / 4
     # A few neighbours cannot show a large ratio, so what they find in a long tail is only a start.
     blurred = gain > 0.1 * total and (seen < 0.85 or (rising > 0.1 * total and not bounded))
-    doubtful = little_overlap or longer_tail or blurred
+    tangled = unfound > 0.3 * total + noise / 2 and not bounded
+    doubtful = little_overlap or longer_tail or blurred or tangled
     bound, error = total - guessed, math.sqrt(variance + lasting)
     if doubtful:
         bound, error = fenchel_bound(ratios.unseen_logits(), pool.labels, pool.weights, measure)
     return _Reading(
         total, variance, lasting, guessed, missed, (noise / seen) ** 2, bound - z * error, doubtful
     )
+
+
+def _unfound(table: Floats, ratios: Ratios, total: float) -> float:
+    """Among few points only the strongest products stand out, and the rest may add as much."""
+    if ratios.plain_logits is None:
+        return 0.0
+    found = total - average(table, ratios.guide, ratios.plain_logits, ratios.variances).total
+    return max(found, 0.0) * min(20 / math.sqrt(ratios.guide.size), 1.0)
 
 
 def _by_limit(parts: tuple[float, float], measure: Measure) -> tuple[float, float]:

@@ -175,6 +175,9 @@ def _settle_loop(
         _predict(design, given, coefficients, attenuation, fitted)
         if gain < 1 + freedom / 20 and change < 0.4:
             break
+    for j in range(size):
+        for k in range(j):
+            root[j, k] = 0.0
     return attenuation
 
 

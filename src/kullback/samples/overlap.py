@@ -31,8 +31,10 @@ def overhangs(pool: Pool, rankings: list[Ranking], logits: Floats) -> Floats:
         if ranked.tied:
             _mark_point_masses(ranked.halves, pool.labels, share, nats)
     if len(rankings) > 1:
-        oblique = np.zeros_like(nats)
-        _overhang(logits.astype(float), logits.argsort(), pool.labels, share, _CHANCE, oblique)
+        oblique, order = np.zeros_like(nats), logits.argsort()
+        _overhang(logits.astype(float), order, pool.labels, share, _CHANCE, oblique)
+        # Leaving a point out moves its logit away from its label, which alone can sort a flat fit.
+        oblique *= (logits > logits[order[len(order) // 2]]) == pool.labels
         np.maximum(nats, oblique, out=nats)
     return nats
 

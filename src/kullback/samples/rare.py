@@ -11,10 +11,10 @@ from functools import lru_cache
 import numpy as np
 
 from kullback.measures import Measure
-from kullback.samples.terms import Floats, unit_terms
+from kullback.samples.terms import Floats, unit_pairs, unit_terms
 
 _LOG_RATIOS = 0.8 * np.sinh(np.linspace(-2.86, 2.86, 45))  # to ±7, and closest near 0
-_UNIT_PAIRS = np.exp(np.minimum([_LOG_RATIOS, -_LOG_RATIOS], 0))
+_UNIT_PAIRS = unit_pairs(_LOG_RATIOS)
 
 
 def _candidate_laws() -> tuple[Floats, Floats]:
@@ -59,8 +59,9 @@ def rare_totals(
     likelihood = np.exp(np.maximum(logs, -45), dtype=np.float32)  # no subnormals, which are slow
     evidence = likelihood @ _LAWS_BY_COLUMN
     log_evidence = np.log(evidence)
-    weighted = likelihood * (_tabulated(measure) / pooled)
-    observations = classes * (counts[0] + counts[1])
+    weighted = likelihood * (_tabulated(measure) / pooled).astype(np.float32)
+    means = weighted @ _LAWS_BY_COLUMN / evidence
+    observations = (classes * (counts[0] + counts[1])).astype(np.float32)
 
     groups = []
     for group in map(slice, ends, ends[1:]):
@@ -70,10 +71,7 @@ def rare_totals(
         log_weights = fits + _LOG_PRIOR
         log_weights -= log_weights[log_weights.argmax()]
         likely = (log_weights > math.log(tail) - 9).nonzero()[0]
-        means = (
-            weighted[group] @ _LAWS.take(likely, axis=0).T / evidence[group].take(likely, axis=1)
-        )
-        totals = observations[group] @ means
+        totals = (observations[group] @ means[group]).take(likely)
         order = totals.argsort()
         weights = np.exp(log_weights[likely[order]])
         levels = weights.cumsum()

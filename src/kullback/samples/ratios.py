@@ -29,6 +29,7 @@ class Ratios(NamedTuple):
     missed_error: float
     neighbours: Neighbours
     overhangs: Floats
+    plain_logits: Floats | None  # the guide's before it took in products, if it took any
 
     @property
     def corrected(self) -> bool:
@@ -44,10 +45,7 @@ def log_odds(pool: Pool) -> Ratios:
     white, candidates, ends = features(pool.columns, rankings)
     guide = Odds(white, pool.labels, pool.weights)
     guide.consider(candidates, ends)
-    for _ in range(_PRODUCT_ROUNDS if len(white) > 1 else 0):
-        products = telling_products(white, guide.residuals)
-        if not (len(products) and guide.consider(products, [0, len(products)])):
-            break
+    plain = _take_products(guide, white) if len(white) > 1 else None
     variances = guide.variances()
     if len(white) > 1 and _is_steady(guide, variances) and guide.consider(_bends(guide), [0, 3]):
         variances = guide.variances()
@@ -59,13 +57,26 @@ def log_odds(pool: Pool) -> Ratios:
     missed = (float(guide.residuals @ residuals) + absorbed) / pairs
     error = math.sqrt(2 / pairs)
     beyond = overhangs(pool, rankings, guide.unseen_logits(variances))
-    ratios = Ratios(guide, variances, guide.logits, variances, missed, error, neighbours, beyond)
+    ratios = Ratios(
+        guide, variances, guide.logits, variances, missed, error, neighbours, beyond, plain
+    )
     return _corrected(ratios, residuals, information) if missed > EVIDENCE * error else ratios
+
+
+def _take_products(guide: Odds, white: Floats) -> Floats | None:
+    """Add the products of columns that the residuals call for. If any, the logits before them."""
+    plain, size = guide.logits.copy(), len(guide.design)
+    for _ in range(_PRODUCT_ROUNDS):
+        products = telling_products(white, guide.residuals)
+        if not (len(products) and guide.consider(products, [0, len(products)])):
+            break
+    return plain if len(guide.design) > size else None
 
 
 def _is_steady(guide: Odds, variances: Floats) -> bool:
     """Whether the logits owe so little to their own labels that they may serve as features."""
-    freedom, centred = float(guide.information @ variances), guide.logits - guide.logits.mean()
+    mean = guide.logits.sum() / len(variances)
+    freedom, centred = float(guide.information @ variances), guide.logits - mean
     return (freedom + 3) ** 2 < float(guide.information @ (centred * centred))
 
 

@@ -25,7 +25,14 @@ NEIGHBOURS = "nearest neighbours"
 REACH, STEPS = 8.0, 512
 _ROOTS = np.linspace(-REACH, REACH, 2 * STEPS + 1)
 LOG_RATIOS = _ROOTS * np.abs(_ROOTS)
-_P, _Q = np.exp(np.minimum(LOG_RATIOS, 0)), np.exp(np.minimum(-LOG_RATIOS, 0))
+
+
+def unit_pairs(log_ratios: Floats) -> Floats:
+    """The p and q with these ratios whose larger member is 1."""
+    return np.exp(np.minimum([log_ratios, -log_ratios], 0))
+
+
+_P, _Q = unit_pairs(LOG_RATIOS)
 
 
 def deviations(confidence: float) -> float:
@@ -46,7 +53,7 @@ def terms_of(measure: Measure, p: Floats, q: Floats) -> Floats:
 
 
 def unit_terms(measure: Measure, log_ratios: Floats) -> Floats:
-    """The terms of the pairs with these ratios whose larger member is 1."""
+    """The terms of `unit_pairs`."""
     xp = ArrayNamespace([log_ratios])
     with np.errstate(all="ignore"):
         terms = measure.term(xp, unit_pair(xp, log_ratios), *measure.parameters)
@@ -58,6 +65,7 @@ def _tabulated(measure: Measure) -> Floats:
     return unit_terms(measure, LOG_RATIOS)
 
 
+@lru_cache(maxsize=64)
 def pooled_terms(measure: Measure, share: float) -> Floats:
     """At each of `LOG_RATIOS`, what averages to the total over a mixture with `share` of p."""
     return _tabulated(measure) / (share * _P + (1 - share) * _Q)
