@@ -278,3 +278,26 @@ def test_an_integrand_that_peaks_where_both_densities_are_nothing(scale):
 def test_an_integrand_that_overflow_cuts_short_raises(scale):
     with pytest.raises(kb.distributions.ConvergenceError):
         kb.kl(stats.norm(0, scale), stats.gumbel_r())
+
+
+def test_ends_that_differ_by_rounding_are_one_end():
+    lows = np.linspace(0.01, 0.8, 25)
+    narrow, broad = stats.Uniform(a=lows, b=0.9), stats.Uniform(a=-lows, b=0.9)
+    assert kb.kl(narrow, broad) == pytest.approx(np.log((0.9 + lows) / (0.9 - lows)), rel=1e-12)
+    assert kb.kl(stats.uniform(0.1, 0.2), hidden(stats.uniform(0, 0.3))) == pytest.approx(
+        np.log(1.5)
+    )
+    means = np.linspace(0.01, 0.99, 30)
+    cut = stats.truncnorm(-means / 0.7, (1 - means) / 0.7, means, 0.7)
+    entropies = [stats.truncnorm(-m / 0.7, (1 - m) / 0.7, m, 0.7).entropy() for m in means]
+    assert -kb.kl(cut, stats.uniform()) == pytest.approx(entropies, rel=1e-8)
+    assert np.isfinite(kb.kl(stats.uniform(), cut)).all()
+    assert kb.kl(stats.uniform(0, 1 + 1e-14), stats.uniform()) == inf
+    assert kb.kl(stats.gamma(2), stats.gamma(2, loc=1e-300)) == inf
+
+
+def test_a_multivariate_normal_of_one_dimension_is_integrated():
+    p = kb.distributions.MultivariateNormal([[0.0], [1.0]], [[4.0]])
+    q = td.Independent(td.Normal(torch.ones(1).double(), 1.0), 1)
+    assert kb.js(p, q).tolist() == pytest.approx(kb.js(stats.norm([0, 1], 2), stats.norm(1)))
+    assert kb.kl(p, stats.t(3)) == pytest.approx(kb.kl(stats.norm([0, 1], 2), stats.t(3)))

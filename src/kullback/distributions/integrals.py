@@ -34,7 +34,7 @@ class Line:
         self.tolerance = max(getattr(dist, "tolerance", adaptive.TOLERANCE) for dist in dists)
 
     def _laws(self, tracked: bool) -> list[Law]:
-        return [law_of(dist, self.index, tracked) for dist in self.dists]
+        return pieces.with_shared_ends([law_of(dist, self.index, tracked) for dist in self.dists])
 
     @cached_property
     def laws(self) -> list[Law]:

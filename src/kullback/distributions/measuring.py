@@ -122,6 +122,7 @@ def _divergence(p: Any, q: Any, measure: Measure) -> Array:
     if (value := closed_forms.through_renyi(_quick_renyi, p, q, measure)) is not None:
         return value
     members.check(p=p, q=q)
+    p, q = members.as_scalar(p), members.as_scalar(q)
     if pair := tables.paired(p, q):
         return tables.divergence(*pair, measure)
     return _each(lambda index: _one(p, q, measure, index), objects.paired_shape(p, q))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from kullback.distributions import objects
 from kullback.distributions.classics import Classic, classic, is_random_variable, is_scipys
@@ -20,6 +21,7 @@ from kullback.distributions.matrices.gaussian import Gaussian
 from kullback.distributions.matrices.low_rank import LowRank
 from kullback.distributions.matrices.wishart import Wishart
 from kullback.distributions.objects import first_given
+from kullback.engines.portable import frameworks
 
 # By SciPy's name: (loc, scale, *shapes) -> the member
 _CLASSIC: dict[str, Any] = {
@@ -36,7 +38,7 @@ _CLASSIC: dict[str, Any] = {
     "poisson": lambda loc, _, mu: Member(POISSON, (mu,), (loc,)),
     "bernoulli": lambda loc, _, p: Member(BINOMIAL, (1.0, p, 0.0), (loc, 1.0)),
     "binom": lambda loc, _, n, p: Member(BINOMIAL, (n, p, 0.0), (loc, n)),
-    "geom": lambda loc, _, p: Member(NEGATIVE_BINOMIAL, (1.0, p, 0.0), (loc + 1, 1.0)),
+    "geom": lambda loc, _, p: Member(NEGATIVE_BINOMIAL, (1.0, p, 0.0), (loc + 1.0, 1.0)),
     "nbinom": lambda loc, _, n, p: Member(NEGATIVE_BINOMIAL, (n, p, 0.0), (loc, n)),
 }
 
@@ -133,6 +135,17 @@ def read(dist: Any) -> Any:
     else:
         reader = _MULTIVARIATE.get(objects.kind_of(dist)) if is_scipys(dist) else None
     return None if reader is None else reader(dist)
+
+
+def as_scalar(dist: Any) -> Any:
+    """A normal of vectors with one entry as one of plain numbers, and any other as it is."""
+    if objects.event_shape(dist) != (1,) or not isinstance(normal := read(dist), Gaussian):
+        return dist
+    mean, variance = widened(normal.mean, normal.full(normal.spread[0]).dense())
+    if not (variance > 0).all():
+        return dist
+    make = objects.torch_class("Normal") if frameworks.is_torch(mean) else stats.norm
+    return make(mean[..., 0], variance[..., 0, 0] ** 0.5)
 
 
 def check(**given: Any) -> None:

@@ -81,7 +81,10 @@ def _width(p: Values) -> Value:
 
 
 def _uniform_kl(xp: Namespace, p: Values, q: Values) -> Value:
-    nested = (p[0] >= q[0]) & (p[1] + p[2] <= q[1] + q[2])
+    # An upper end that is given as a sum is known only to its rounding.
+    rounding = xp.where(p[2] + q[2] > 0, 5e-16 * (xp.abs(p[1]) + xp.abs(q[1]) + p[2] + q[2]), 0.0)
+    beyond = (p[1] + p[2]) - (q[1] + q[2])
+    nested = (p[0] >= q[0]) & (beyond <= xp.minimum(rounding, 1e-9 * _width(p)))
     slack = ((p[0] - q[0]) + (q[1] - p[1])) + (q[2] - p[2])
     return xp.where(nested, xp.log1p(xp.where(slack < 0, 0.0, slack) / _width(p)), inf)
 

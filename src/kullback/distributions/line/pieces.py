@@ -1,7 +1,7 @@
 """A density on the line, evaluated at offsets from landmarks so that no digit is lost to them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from math import inf, isfinite, log, nextafter
 from typing import Any, NamedTuple
@@ -59,9 +59,14 @@ class Piece:
     scale: float = 1.0
     log_weight: Any = 0.0
     moving_ends: tuple[Any, ...] = ()  # those that a gradient can move
+    pinned: dict[float, float] = field(default_factory=dict)  # ends put onto another piece's
 
     def place(self, z: Any) -> Any:
         return self.loc + self.scale * z
+
+    def edge(self, z: float) -> float:
+        """Where an end lies."""
+        return self.pinned.get(z, self.place(z))
 
     @cached_property
     def ends(self) -> list[End]:
@@ -84,7 +89,7 @@ class Piece:
         return End(z, side, least, (logs[1] - logs[0]) / steps[0], is_power_law)
 
     def covers(self, points: Points) -> NDArray[np.bool_]:
-        low, high, anchor = self.place(self.low), self.place(self.high), points.anchor
+        low, high, anchor = self.edge(self.low), self.edge(self.high), points.anchor
         if -low == high == inf:
             return np.ones(anchor.shape, bool)
         rightwards = (low <= anchor) & (anchor < high)
@@ -104,7 +109,7 @@ class Piece:
     def at(self, points: Points) -> Array:
         z, corrections = self.standardised(points), []
         for end in self.ends:
-            rows = ((points.anchor == self.place(end.z)) & (points.side == end.side))[:, 0]
+            rows = ((points.anchor == self.edge(end.z)) & (points.side == end.side))[:, 0]
             if not rows.any():
                 continue
             distance = points.distance[rows] / self.scale
@@ -141,6 +146,26 @@ class Piece:
 
 
 Law = Sequence[Piece]
+
+
+def with_shared_ends(laws: list[Law]) -> list[Law]:
+    """Ends that differ only by the rounding of loc + scale · z are meant as one, and made so."""
+    known: list[tuple[float, float]] = []  # where each lies, and its rounding
+
+    def pin(piece: Piece) -> Piece:
+        pinned = {}
+        for z in filter(isfinite, () if piece.discrete else (piece.low, piece.high)):
+            is_exact = z == 0 or (piece.loc == 0 and piece.scale == 1)
+            rounding = 0.0 if is_exact else 5e-16 * (abs(piece.loc) + abs(piece.scale * z))
+            x, most = piece.place(z), 1e-9 * piece.width * piece.scale
+            near = (y for y, other in known if abs(x - y) <= min(rounding + other, most))
+            if (shared := next(near, x)) == x:
+                known.append((x, rounding))
+            else:
+                pinned[z] = shared
+        return replace(piece, pinned=pinned) if pinned else piece
+
+    return [[pin(piece) for piece in law] for law in laws]
 
 
 def log_density(law: Law, points: Points) -> Array:

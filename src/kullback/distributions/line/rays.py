@@ -46,7 +46,7 @@ def _landmarks(pieces: list[Piece], lattice: bool) -> tuple[Floats, Floats, dict
     for piece in pieces:
         for end in piece.ends:
             floor = -inf if end.is_power_law else log(end.least * piece.scale)
-            floors[piece.place(end.z)] = max(floor, floors.get(piece.place(end.z), -inf))
+            floors[piece.edge(end.z)] = max(floor, floors.get(piece.edge(end.z), -inf))
     centres = np.concatenate([piece.place(piece.centres) for piece in pieces])
     widths = np.concatenate([np.full(len(x.centres), x.width * x.scale) for x in pieces])
     if lattice:
