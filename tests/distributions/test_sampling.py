@@ -99,3 +99,9 @@ def test_densities_on_sets_of_unlike_dimension_never_overlap():
         monte_carlo(Mixture([line, plane]), plane)
     with pytest.raises(NotImplementedError, match="unit of volume"):
         monte_carlo(line, simplex)
+
+
+@pytest.mark.parametrize("measured", [kb.kl, monte_carlo])
+def test_a_mixture_names_its_invalid_component(measured):
+    with pytest.raises(ValueError, match=r"p.components\[1\]'s scale"):
+        measured(Mixture([stats.norm(), stats.norm(0, -1)]), stats.norm())

@@ -151,17 +151,25 @@ def as_scalar(dist: Any) -> Any:
 def check(**given: Any) -> None:
     """Raise for the first parameter that is outside its range."""
     for name, dist in given.items():
-        if is_random_variable(dist) and np.isnan(dist.support()[0]).any():
-            raise ValueError(
-                f"one of {name}'s parameters is outside its range, such as a scale that is not "
-                "positive; SciPy has replaced them all with NaN"
-            )
-        if parts := classic(dist):
+        if isinstance(components := getattr(dist, "components", None), list):
+            check(**{f"{name}.components[{i}]": x for i, x in enumerate(components)})
+        elif is_random_variable(dist):
+            _check_random_variable(name, dist)
+        elif parts := classic(dist):
             parts.check(name)
         elif objects.is_torch(dist):
             _check_torch(name, dist)
         elif objects.kind_of(dist) == "multivariate_normal":
             FINITE.checked(f"{name}'s mean", dist.mean)
+
+
+def _check_random_variable(name: str, dist: Any) -> None:
+    """SciPy has checked these itself, but only leaves NaN behind."""
+    if np.isnan(dist.support()[0]).any():
+        raise ValueError(
+            f"one of {name}'s parameters is outside its range, such as a scale that is not "
+            "positive; SciPy has replaced them all with NaN"
+        )
 
 
 def _check_torch(name: str, dist: Any) -> None:

@@ -51,10 +51,11 @@ def _regression(steps: Steps) -> tuple[float, float]:
 def _profile(steps: Steps, rate: float) -> tuple[float, float, Floats, Floats, Floats]:
     """At this rate: the best pull and variance; and each step's residual, reach and spread."""
     reach, spread = (steps.length * special.exprel(-k * rate * steps.length) for k in (1, 2))
-    pulled = steps.change + rate * reach * steps.level
+    pulled = steps.level * (rate * reach)
+    pulled += steps.change
     weight = reach / spread
     pull = _total(steps, weight, pulled) / _total(steps, weight, reach) if steps.free_mean else 0.0
-    residual = pulled - pull * reach
+    residual = np.subtract(pulled, pull * reach, out=pulled)
     variance = _total(steps, residual, residual, 1 / spread) / len(residual)
     return pull, variance, residual, reach, spread
 
@@ -68,10 +69,8 @@ def _log_slope(x: Floats) -> Floats:
 def _slopes(steps: Steps, rate: float, pull: float, reach: Floats) -> tuple[Floats, Floats]:
     """Of each step's mean and log-variance, in the rate."""
     length = steps.length
-    mean = (
-        pull * reach * length * _log_slope(rate * length)
-        - length * (1 - rate * reach) * steps.level
-    )
+    mean = steps.level * (length * (rate * reach - 1))
+    mean += pull * reach * length * _log_slope(rate * length)
     return mean, 2 * length * _log_slope(2 * rate * length)
 
 

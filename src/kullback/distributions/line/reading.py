@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from kullback.distributions import members, objects, tables
-from kullback.distributions.classics import Classic, classic, is_random_variable
+from kullback.distributions.classics import Classic, classic, is_random_variable, is_scipys
 from kullback.distributions.families import family
 from kullback.distributions.families.family import Member
 from kullback.distributions.formulas import numbers, widened
@@ -130,6 +130,8 @@ def _classic(parts: Classic, index: Index) -> Piece:
 
 
 def _overrides_public(generator: Any) -> bool:
+    if is_scipys(generator):
+        return False
     names = "pdf", "logpdf", "pmf", "logpmf"
     methods = (getattr(generator, name) for name in names if hasattr(generator, name))
     return not all(method.__module__.startswith("scipy.") for method in methods)
