@@ -17,16 +17,15 @@ if TYPE_CHECKING:
     from kullback.arrays import inception_score as inception_score
     from kullback.arrays import js_many as js_many
     from kullback.arrays import mutual_information as mutual_information
-    from kullback.arrays import perplexity as perplexity
     from kullback.arrays import surprisal as surprisal
     from kullback.measures import *  # noqa: F403
     from kullback.models import compare_models as compare_models
     from kullback.tables import compare_tables as compare_tables
 
 _NAMES = {
-    "api": "contributions cross_entropy divergence entropy js kl pairwise",
+    "api": "contributions cross_entropy divergence entropy js kl pairwise perplexity",
     "api.estimating": "estimate",
-    "arrays": "InceptionScore inception_score js_many mutual_information perplexity surprisal",
+    "arrays": "InceptionScore inception_score js_many mutual_information surprisal",
     "measures": "Alpha Estimate FDivergence JensenShannon Measure Renyi",
     "models": "compare_models",
     "tables": "compare_tables",

@@ -8,6 +8,16 @@ from kullback.api.measuring import (
     js,
     kl,
     pairwise,
+    perplexity,
 )
 
-__all__ = ["contributions", "cross_entropy", "divergence", "entropy", "js", "kl", "pairwise"]
+__all__ = [
+    "contributions",
+    "cross_entropy",
+    "divergence",
+    "entropy",
+    "js",
+    "kl",
+    "pairwise",
+    "perplexity",
+]

@@ -1,10 +1,12 @@
 """Exact measures, of arrays, of distribution objects, and of points under a Bregman generator."""
 
+from functools import partial
 from typing import Any
 
 from kullback import arrays
-from kullback.arrays import Kind
+from kullback.arrays import Kind, lazy
 from kullback.arrays.dispatch import per_nat
+from kullback.arrays.lazy import is_lazy
 from kullback.measures import ENTROPY, JS, KL, JensenShannon, Measure, resolve
 
 
@@ -16,6 +18,10 @@ def is_distribution(x: Any) -> bool:
 
 def _is_generator(measure: Any) -> bool:
     return hasattr(measure, "gradient")
+
+
+def _on_matrices(measure: Any) -> bool:
+    return hasattr(measure, "potential") and measure.potential.on_matrices
 
 
 def _distributions(kind: Kind | None, axis: int) -> Any:
@@ -53,7 +59,11 @@ def divergence(
     Bregman generator. `kind` says what the numbers are: "probs" (the default), "counts" or
     "logits". Leading axes broadcast, and labelled input is matched by label. p and q may also be
     objects of `scipy.stats` or `torch.distributions`. The unit is nats; `base=2` gives bits.
+    Dask arrays give a lazy result.
     """
+    if is_lazy(p) or is_lazy(q):
+        on_blocks = partial(divergence, measure=measure, kind=kind, base=base)
+        return lazy.rowwise(on_blocks, {"p": p, "q": q}, axis, _on_matrices(measure))
     if _is_generator(measure):
         return _bregman(kind, base).divergence(p, q, measure, axis=axis)
     if is_distribution(p) or is_distribution(q):
@@ -87,6 +97,8 @@ def entropy(
     p: Any, *, order: float = 1, kind: Kind | None = None, axis: int = -1, base: float | None = None
 ) -> Any:
     """-Σ p log p, or with another `order`, from 0 to `inf`, Rényi's: `(..., classes) -> (...)`."""
+    if is_lazy(p):
+        return lazy.rowwise(partial(entropy, order=order, kind=kind, base=base), {"p": p}, axis)
     if is_distribution(p):
         return _in_unit(_distributions(kind, axis).entropy(p, order=order), ENTROPY, base)
     return arrays.entropy(p, order=order, kind=kind, axis=axis, base=base)
@@ -96,9 +108,19 @@ def cross_entropy(
     p: Any, q: Any, *, kind: Kind | None = None, axis: int = -1, base: float | None = None
 ) -> Any:
     """-Σ p log q, the entropy of p plus KL(p‖q): `(..., classes), (..., classes) -> (...)`."""
+    if is_lazy(p) or is_lazy(q):
+        return lazy.rowwise(partial(cross_entropy, kind=kind, base=base), {"p": p, "q": q}, axis)
     if is_distribution(p) or is_distribution(q):
         return _in_unit(_distributions(kind, axis).cross_entropy(p, q), ENTROPY, base)
     return arrays.cross_entropy(p, q, kind=kind, axis=axis, base=base)
+
+
+def perplexity(p: Any, q: Any = None, *, kind: Kind | None = None, axis: int = -1) -> Any:
+    """The exponential of p's entropy or, given q, of their cross-entropy."""
+    if is_lazy(p) or is_lazy(q):
+        given = {"p": p} if q is None else {"p": p, "q": q}
+        return lazy.rowwise(partial(perplexity, kind=kind), given, axis)
+    return arrays.perplexity(p, q, kind=kind, axis=axis)
 
 
 def contributions(
@@ -114,6 +136,9 @@ def contributions(
 
     They sum to the divergence or, where that is a root or a logarithm of a sum, to that sum.
     """
+    if is_lazy(p) or is_lazy(q):
+        on_blocks = partial(contributions, measure=measure, kind=kind, base=base)
+        return lazy.rowwise(on_blocks, {"p": p, "q": q}, axis)
     if _is_generator(measure):
         return _bregman(kind, base).contributions(p, q, measure, axis=axis)
     return arrays.contributions(p, q, measure, kind=kind, axis=axis, base=base)
@@ -135,6 +160,9 @@ def pairwise(
     if isinstance(Q, str | Measure) or _is_generator(type(Q)):
         raise TypeError("Q must hold rows; to leave it out, write pairwise(P, measure=...)")
     Q = P if Q is None else Q
+    if is_lazy(P) or is_lazy(Q):
+        on_blocks = partial(pairwise, measure=measure, kind=kind, base=base)
+        return lazy.pairwise(on_blocks, {"P": P, "Q": Q}, axis, _on_matrices(measure))
     if _is_generator(measure):
         return _bregman(kind, base).pairwise(P, Q, measure, axis=axis)
     return arrays.pairwise(P, Q, measure, kind=kind, axis=axis, base=base)

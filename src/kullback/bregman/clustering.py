@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import log
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -41,6 +41,15 @@ class Blocks:
             total = sum(self.each(work, part), total)
         return total
 
+    def summary(self, weights: Floats, centres: Floats) -> Summary:
+        second = self.expansion.second(centres)
+
+        def summarise(side: Side, span: slice) -> Summary:
+            labels = nearest_centres(self.expansion, side, second)
+            return summary_of(side.points, weights[span], labels, len(centres))
+
+        return self.total(summarise)
+
     def labels(self, centres: Floats) -> Labels:
         second = self.expansion.second(centres)
         return np.concatenate(
@@ -62,6 +71,50 @@ class Blocks:
         )
 
 
+class Survey(NamedTuple):
+    """What must be known of all the points before the first step."""
+
+    weight: float
+    mean: Floats
+    range: Floats
+    touches_an_edge: bool
+
+    @staticmethod
+    def of(potential: Potential, rows: Any, weights: Floats) -> "Survey":
+        ends, mean = _column_ranges(rows), (weights / weights.sum()).astype(rows.dtype) @ rows
+        touches = _touches_an_edge(potential, ends if potential.separable else rows)
+        return Survey(weights.sum(), mean, ends, touches)
+
+    @staticmethod
+    def joined(surveys: "list[Survey]") -> "Survey":
+        weights, means, ends, touches = map(np.array, zip(*surveys, strict=True))
+        ends = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+        return Survey(weights.sum(), weights / weights.sum() @ means, ends, bool(touches.any()))
+
+
+class Lottery:
+    """Draws rows, in their order along `direction`, by weight times least divergence so far."""
+
+    def __init__(self, blocks: Blocks, weights: Floats, direction: Floats) -> None:
+        self.blocks, self.weights, count = blocks, weights, len(weights)
+        self.order = np.argsort(blocks.rows @ direction.astype(blocks.rows.dtype))
+        self.least, self.odds, self.steps = np.full(count, np.inf), np.ones(count), np.empty(count)
+
+    def drawn(self, shares: Floats) -> Floats:
+        nearest_points.running_sums(self.weights, self.odds, self.order, self.steps)
+        places = np.searchsorted(self.steps[:-1], shares * self.steps[-1], side="right")
+        return dense(self.blocks.rows[self.order[places]])
+
+    def costs(self, candidates: Floats) -> Floats:
+        self.parts = self.blocks.lowered(self.least, candidates)
+        pairs = zip(self.parts, self.blocks.spans, strict=True)
+        return np.sum([x @ self.weights[span] for x, span in pairs], 0)
+
+    def keep(self, candidate: int, even: bool) -> None:
+        np.concatenate([part[candidate] for part in self.parts], out=self.least)
+        self.odds = np.ones(len(self.least)) if even else self.least
+
+
 class Data(Blocks):
     """If a point lies on an edge where the gradient is infinite, such as a zero under KL, each
     cluster gets a phantom member at `anchor`, of `smoothing` times a cluster's average weight.
@@ -78,14 +131,8 @@ class Data(Blocks):
         smoothing: float,
         hard: bool,
     ) -> None:
-        self.weights, self.clusters, self.phantom = weights, clusters, 0.0
-        # Rounding must not take a mean out of the points' range, or back onto an edge.
-        self.range = _column_ranges(rows)
-        self.anchor = np.clip((weights / weights.sum()).astype(rows.dtype) @ rows, *self.range)
-        if _touches_an_edge(potential, self.range if potential.separable else rows):
-            self.phantom = smoothing * weights.sum() / clusters
-            self.anchor = _off_the_edges(potential, self.anchor)
-            self.range = np.nextafter(np.sort([*self.range, self.anchor], axis=0)[::2], self.anchor)
+        self.potential, self.weights, self.clusters = potential, weights, clusters
+        self._place_anchor(Survey.of(potential, rows, weights), smoothing)
         if hard:
             expansion = Expansion.for_screening(potential, rows, self.anchor)
         else:
@@ -94,7 +141,19 @@ class Data(Blocks):
         spread = np.concatenate([side.own for side in self.sides])  # from the anchor, as a rule
         if expansion.sparse or np.isnan(spread).any():
             spread = self.divergences(self.anchor[None], np.zeros(len(weights), np.int32))
-        self.information = weights @ spread / weights.sum()
+        self.information = weights @ spread / self.weight
+
+    def _place_anchor(self, survey: Survey, smoothing: float) -> None:
+        # Rounding must not take a mean out of the points' range, or back onto an edge.
+        self.weight, self.range, self.phantom = survey.weight, survey.range, 0.0
+        self.anchor = np.clip(survey.mean, *self.range)
+        if survey.touches_an_edge:
+            self.phantom = smoothing * self.weight / self.clusters
+            self.anchor = _off_the_edges(self.potential, self.anchor)
+            self.range = np.nextafter(np.sort([*self.range, self.anchor], axis=0)[::2], self.anchor)
+
+    def lottery(self, direction: Floats) -> Any:
+        return Lottery(self, self.weights, direction)
 
     def centres_at(self, points: Floats) -> Floats:
         """Centres that start from single points, which a phantom pulls halfway."""
@@ -102,40 +161,30 @@ class Data(Blocks):
 
     def seeds(self, rng: np.random.RandomState) -> Floats:
         """Greedy k-means++. Rows are drawn by their content, so their order makes no difference."""
-        count, size = self.rows.shape
-        order = np.argsort(self.rows @ rng.standard_normal(size).astype(self.rows.dtype))
-        trials, least = 2 + int(log(self.clusters)), np.full(count, np.inf)
-        odds = even = np.ones(count)
-        steps, centres = np.empty(count), list[Floats]()
+        lottery = self.lottery(rng.standard_normal(self.anchor.size))
+        trials, centres = 2 + int(log(self.clusters)), list[Floats]()
         for _ in range(self.clusters):
-            nearest_points.running_sums(self.weights, odds, order, steps)
-            draws = rng.uniform(size=trials if centres else 1) * steps[-1]
-            chosen = order[np.searchsorted(steps[:-1], draws, side="right")]
-            candidates = self.centres_at(dense(self.rows[chosen]))
-            parts = self.lowered(least, candidates)
-            costs = np.sum(
-                [x @ self.weights[span] for x, span in zip(parts, self.spans, strict=True)], 0
-            )
+            candidates = self.centres_at(lottery.drawn(rng.uniform(size=trials if centres else 1)))
+            costs = lottery.costs(candidates)
             best = np.argmax(costs <= costs.min() * (1 + 1e-4))  # rounding must not break a tie
             centres.append(candidates[best])
-            np.concatenate([part[best] for part in parts], out=least)
-            odds = least if costs[best] > 0 else even
+            lottery.keep(int(best), even=not costs[best] > 0)
         return self._loosened(np.array(centres))
 
     def _loosened(self, centres: Floats) -> Floats:
         """A few steps with a heavy phantom, or zeros would tie each point to its first cluster."""
         for _ in range(5 if self.phantom else 0):
-            centres = self.means(self.step(centres), phantom=self.weights.sum() / self.clusters)
+            centres = self.means(self.step(centres), phantom=self.weight / self.clusters)
         return centres
 
     def step(self, centres: Floats) -> Summary:
-        second = self.expansion.second(centres)
+        return self.summary(self.weights, centres)
 
-        def summarise(side: Side, span: slice) -> Summary:
-            labels = nearest_centres(self.expansion, side, second)
-            return summary_of(side.points, self.weights[span], labels, self.clusters)
-
-        return self.total(summarise)
+    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
+        """The labels, the inertia, and how many clusters have points."""
+        labels = self.labels(centres)
+        inertia = float(self.weights @ self.divergences(centres, labels))
+        return labels, inertia, int(np.count_nonzero(np.bincount(labels)))
 
     def means(self, summary: Summary, phantom: float | None = None) -> Floats:
         phantom = self.phantom if phantom is None else phantom

@@ -22,6 +22,7 @@ _SETTINGS = (
     "dates",
     "encoding",
     "sheet",
+    "scheduler",
 )
 _FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, or a folder of them"
 
@@ -76,6 +77,10 @@ def tables(
     encoding: Annotated[str, option(_READING, "Of CSV and TSV files.", metavar="NAME")] = "utf-8",
     sheet: Annotated[
         str | None, option(_READING, "Of xlsx files. Default: the largest.", metavar="NAME")
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        option(_READING, "Let the workers of this Dask cluster read them.", metavar="ADDRESS"),
     ] = None,
     measure: Annotated[
         list[str] | None,

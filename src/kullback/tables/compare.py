@@ -13,7 +13,7 @@ from kullback.tables.causes import explained
 from kullback.tables.columns import Column
 from kullback.tables.groups import Period, compare_groups
 from kullback.tables.joint import compare_pairs
-from kullback.tables.reading import Reading, Source, open_source
+from kullback.tables.reading import Reading, Source, open_anywhere
 from kullback.tables.respelling import respellings
 from kullback.tables.results import ColumnType, TableComparison, TableInfo, Verdict
 from kullback.tables.summaries import TableSummary, summarise
@@ -46,16 +46,19 @@ def compare_tables(
     dates: Literal["day-first", "month-first"] | None = None,
     encoding: str = "utf-8",
     sheet: str | None = None,
+    scheduler: Any = None,
 ) -> TableComparison:
     """Which columns of `current` are no longer distributed as in `reference`, and why.
 
     Each table is a path (CSV, TSV, Parquet, JSON Lines, xlsx, or a folder of them), a pandas,
-    Polars or Arrow table, or a dict of columns. A column drifts if the evidence passes `alpha`, the
-    chance of any false alarm in the report, and its Jensen-Shannon effect is at least `min_effect`.
+    Polars, Arrow or Dask table, or a dict of columns. A column drifts if the evidence passes
+    `alpha`, the chance of any false alarm in the report, and its Jensen-Shannon effect is at least
+    `min_effect`.
 
     `measures` adds estimates such as "psi". `by` names a column of dates or groups, for drift in
     each. `joint` also tests how pairs of columns go together. `types` overrides what is inferred.
-    `decimal` and `dates` settle text that can be read in two ways.
+    `decimal` and `dates` settle text that can be read in two ways. With `scheduler`, the address or
+    `Client` of a Dask cluster, its workers read the files.
     """
     rule = Rule(
         checked_number("alpha", alpha, 0, 1),
@@ -71,7 +74,7 @@ def compare_tables(
     if period and by is None:
         raise ValueError("--period needs --by, the column that holds the dates")
     sources = [
-        open_source(table, role, Reading(encoding, sheet))
+        open_anywhere(table, role, Reading(encoding, sheet), scheduler)
         for role, table in (("reference", reference), ("current", current))
     ]
     stored = [source.fold(summarise) for source in sources]

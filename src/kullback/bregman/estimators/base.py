@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
+from kullback.arrays.lazy import is_lazy
 from kullback.bregman.catalogue import SquaredEuclidean
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.rows import checked_rows
@@ -44,6 +45,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return potential_of(self._generator, "divergence")
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
+        if is_lazy(X):
+            raise TypeError(f"{type(self).__name__} needs X in memory; pass X.compute()")
         if not reset:
             check_is_fitted(self)
         X = validate_data(

@@ -24,6 +24,7 @@ class Run(NamedTuple):
     cost: float
     centres: Floats
     attributes: dict[str, Any]
+    filled: float = inf  # clusters that have points, where that is to be checked
 
 
 class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):  # type: ignore[misc]
@@ -49,31 +50,28 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
             positive_integer(name, getattr(self, name))
         checked_number("tol", self.tol, 0, inf)
         checked_number("smoothing", self.smoothing, 1e-12, 1e6)
-        rows = self._rows(X, reset=True)
-        weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
+        rows, data = self._data(X, sample_weight)
         if rows.shape[0] < self.n_clusters:
             raise ValueError(f"n_samples={rows.shape[0]} is less than n_clusters={self.n_clusters}")
-        counted = rows if weights.all() else rows[np.flatnonzero(weights)]
-        data = Data(
-            self._potential,
-            counted,
-            weights[weights > 0],
-            self.n_clusters,
-            self.smoothing,
-            self._hard,
-        )
-
         runs = (self._run(data, centres) for centres in self._starts(data))
         best = min(runs, key=lambda run: run.cost)
         self.__dict__.update(best.attributes)
         shape = np.shape(X)[1:] if self._potential.on_matrices else (-1,)
         self.cluster_centers_ = best.centres.reshape(self.n_clusters, *shape)
         self._n_features_out = self.n_clusters
-        self.labels_: Any = self.labels_ if counted is rows else self._labels(rows)
-        if self._hard and (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
-            message = f"only {found} of the {self.n_clusters} clusters have points"
+        self.labels_: Any = self.labels_ if data.rows is rows else self._labels(rows)
+        if best.filled < self.n_clusters:
+            message = f"only {best.filled} of the {self.n_clusters} clusters have points"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
+
+    def _data(self, X: Any, sample_weight: Any) -> tuple[Any, Data]:
+        """All the rows, and those that have weight."""
+        rows = self._rows(X, reset=True)
+        weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
+        counted = rows if weights.all() else rows[np.flatnonzero(weights)]
+        settings = self.n_clusters, self.smoothing, self._hard
+        return rows, Data(self._potential, counted, weights[weights > 0], *settings)
 
     def _starts(self, data: Data) -> Any:
         if isinstance(self.init, str):
@@ -82,7 +80,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
             rng = check_random_state(self.random_state)
             return (data.seeds(rng) for _ in range(self.n_init))
         centres = dense(checked_rows(self._potential, "init", self.init)).astype(float)
-        if centres.shape != (shape := (self.n_clusters, data.rows.shape[1])):
+        if centres.shape != (shape := (self.n_clusters, data.anchor.size)):
             raise ValueError(f"init must hold {shape[0]} centres of {shape[1]} coordinates")
         on_edge = on_edges(self._potential, centres).any(axis=1)
         centres[on_edge] = (centres[on_edge] + data.anchor) / 2

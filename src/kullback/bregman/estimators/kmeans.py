@@ -1,14 +1,31 @@
 """Lloyd's algorithm under any Bregman divergence."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from kullback.arrays import lazy
+from kullback.arrays.lazy import is_lazy, mapped
 from kullback.bregman.clustering import Blocks, Data
 from kullback.bregman.estimators.base import on_own_threads
 from kullback.bregman.estimators.centres import Centres, Run
 from kullback.bregman.expansion import Expansion
 from kullback.bregman.generator import Generator
+from kullback.bregman.measuring import pairwise
 from kullback.bregman.points import checked_weights
+from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats
+
+
+def _near(generator: Generator, centres: Floats, rows: Any) -> Blocks:
+    expansion = Expansion.for_screening(generator.potential, rows, centres.mean(axis=0))
+    return Blocks(expansion, rows, len(centres))
+
+
+def _block_labels(generator: Generator, centres: Floats, block: Any) -> Any:
+    return _near(generator, centres, checked_rows(generator.potential, "X", block)).labels(centres)
 
 
 class KMeans(Centres):
@@ -21,6 +38,8 @@ class KMeans(Centres):
     each centre's mean takes in one phantom point at the mean of all the data, whose weight is
     `smoothing` times that of an average cluster. So every divergence to a centre is finite, for
     new points too. Otherwise the centres are plain means.
+
+    X may be a Dask array. `labels_`, `predict` and `transform` are then lazy.
     """
 
     def __init__(
@@ -47,20 +66,54 @@ class KMeans(Centres):
             if (empty := summary.weights == 0).any():
                 centres = data.refilled(centres, empty)
             settled = data.has_settled(centres, earlier, self.tol)
-        labels = data.labels(centres)
-        inertia = float(data.weights @ data.divergences(centres, labels))
-        return Run(inertia, centres, {"labels_": labels, "inertia_": inertia, "n_iter_": steps})
+        labels, inertia, filled = data.outcome(centres)
+        attributes = {"labels_": labels, "inertia_": inertia, "n_iter_": steps}
+        return Run(inertia, centres, attributes, filled)
+
+    def _rows(self, X: Any, reset: bool = False) -> Any:
+        if not is_lazy(X):
+            return super()._rows(X, reset)
+        from kullback.bregman.scattered import in_rows
+
+        if not reset:
+            check_is_fitted(self)
+        rows = in_rows(self._generator, X)
+        return validate_data(self, rows, reset=reset, skip_check_array=True)
+
+    def _data(self, X: Any, sample_weight: Any) -> tuple[Any, Data]:
+        if not is_lazy(X):
+            return super()._data(X, sample_weight)
+        rows = self._rows(X, reset=True)
+        return rows, self._scattered(rows, sample_weight)
+
+    def _scattered(self, rows: Any, sample_weight: Any) -> Data:
+        from kullback.bregman.scattered import Scattered
+
+        return Scattered(self._generator, rows, sample_weight, self.n_clusters, self.smoothing)
 
     def _blocks(self, rows: Any) -> Blocks:
-        expansion = Expansion.for_screening(self._potential, rows, self._centres.mean(axis=0))
-        return Blocks(expansion, rows, len(self._centres))
+        return _near(self._generator, self._centres, rows)
 
     def _labels(self, rows: Any) -> Any:
+        if is_lazy(rows):
+            label = partial(_block_labels, self._generator, self._centres)
+            return mapped(label, [rows], np.int32, rows.ndim - 1)
         return self._blocks(rows).labels(self._centres)
+
+    def transform(self, X: Any) -> Any:
+        """`[i, j] = d(X[i], centre j)`. Under the default generator these are squared distances."""
+        if not is_lazy(X):
+            return super().transform(X)
+        rows, on_blocks = self._rows(X), partial(pairwise, generator=self._generator)
+        given = {"X": rows, "centres": self.cluster_centers_}
+        values = lazy.pairwise(on_blocks, given, -1, self._potential.on_matrices)
+        return values.astype(np.float32 if rows.dtype == np.float32 else float)
 
     @on_own_threads
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the inertia of X."""
+        if is_lazy(X):
+            return -self._scattered(self._rows(X), sample_weight).outcome(self._centres)[1]
         blocks = self._blocks(self._rows(X))
         weights = checked_weights("sample_weight", sample_weight, blocks.rows.shape[0])
         return -float(weights @ blocks.divergences(self._centres, blocks.labels(self._centres)))

@@ -33,6 +33,13 @@ class Reading:
     sparse: bool = False  # a row may leave out a column that it has no value for
     notes: set[str] = field(default_factory=set)
 
+    def learn(self, other: "Reading") -> None:
+        """Take in what was learnt from other files of the same table."""
+        self.typed &= other.typed
+        self.semicolons |= other.semicolons
+        self.sparse |= other.sparse
+        self.notes = self.notes | other.notes
+
 
 def block_rows(columns: int, row_bytes: float = 0) -> int:
     return min(max(int(_BLOCK_BYTES / max(8 * columns, row_bytes, 1)), 1024), _BLOCK_ROWS)

@@ -6,7 +6,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +27,13 @@ class Source:
 
     def fold(self, summarise: Callable[[pa.Table], Merged]) -> Merged:
         """The merged summaries of all blocks. `summarise` can be pickled, as can its result."""
-        summaries = _in_threads(lambda block: summarise(self._prepared(block)), self._blocks())
-        return reduce(lambda first, second: first.merge(second), summaries)
+        if not (found := self.summaries(summarise)):
+            raise ValueError(f"{self.name} has no rows")
+        return found[0]
+
+    def summaries(self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
+        """The one summary of all blocks, or none if there are no rows."""
+        return as_one(_in_threads(lambda block: summarise(self._prepared(block)), self._blocks()))
 
     def _prepared(self, block: pa.Table) -> pa.Table:
         block = _tidied(block, self.name)
@@ -41,7 +45,7 @@ class Source:
     def _blocks(self) -> Iterator[pa.Table]:
         """Tables are cut or joined to a size at which neither overhead nor memory matters."""
         waiting: list[pa.Table] = []
-        rows = total = 0
+        rows = 0
         for table in self.tables():
             if not table.num_columns:
                 raise ValueError(f"{self.name} has no columns")
@@ -52,10 +56,16 @@ class Source:
                     yield pa.concat_tables(waiting)
                     waiting, rows = [], 0
                 waiting.append(piece)
-                rows, total = rows + len(piece), total + len(piece)
-        if not total:
-            raise ValueError(f"{self.name} has no rows")
-        yield pa.concat_tables(waiting)
+                rows += len(piece)
+        if waiting:
+            yield pa.concat_tables(waiting)
+
+
+def as_one(summaries: Iterable[Merged]) -> list[Merged]:
+    one: list[Merged] = []
+    for each in summaries:
+        one = [one[0].merge(each) if one else each]
+    return one
 
 
 def open_source(table: Any, role: str, reading: Reading) -> Source:
@@ -84,7 +94,7 @@ def from_frame(frame: Any, role: str) -> pa.Table:
         except (pa.ArrowException, TypeError) as error:
             raise ValueError(f"{role} is not a table: {error}") from None
     raise TypeError(
-        f"{role} must be a path, a pandas, Polars or Arrow table, or a dict of columns, "
+        f"{role} must be a path, a pandas, Polars, Arrow or Dask table, or a dict of columns, "
         f"not {type(frame).__name__}"
     )
 

@@ -1,0 +1,122 @@
+"""A data set in a Dask array. Workers hold the rows, and whatever has a value for each row."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import add
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from kullback.arrays.lazy import as_chunked, merged, placed, with_whole_rows
+from kullback.bregman.clustering import Blocks, Data, Survey
+from kullback.bregman.expansion import Expansion
+from kullback.bregman.generator import Generator
+from kullback.bregman.lloyd import Summary
+from kullback.bregman.points import checked_weights
+from kullback.bregman.rows import checked_rows
+from kullback.bregman.scattered_lottery import ScatteredLottery
+from kullback.bregman.space import Floats, measured
+
+
+def in_rows(generator: Generator, X: Any) -> Any:
+    """X with whole points in each block."""
+    X, point_axes = as_chunked("X", X), 1 + generator.potential.on_matrices
+    if X.ndim != 1 + point_axes or not X.size:
+        raise ValueError(f"X must hold a point in each row, but has shape {X.shape}")
+    X = with_whole_rows(X, point_axes)
+    return X.rechunk({0: tuple(filter(None, X.chunks[0]))})
+
+
+class _Part(NamedTuple):
+    rows: Any
+    weights: Floats
+
+
+def _part(generator: Generator, start: int, block: Any, weights: Any) -> _Part:
+    """The checked rows that have weight."""
+    with placed([start]):
+        rows = checked_rows(generator.potential, "X", block)
+        if weights is not None and not weights.any():
+            return _Part(rows[:0], np.empty(0))
+        weights = checked_weights("sample_weight", weights, len(rows))
+    return _Part(rows if weights.all() else rows[weights > 0], weights[weights > 0])
+
+
+def _survey(generator: Generator, part: _Part) -> Survey | None:
+    return Survey.of(generator.potential, *part) if len(part.rows) else None
+
+
+def _on_blocks(
+    generator: Generator, anchor: Floats, clusters: int, work: Any, part: _Part, *given: Any
+) -> Any:
+    expansion = Expansion.for_screening(generator.potential, part.rows, anchor)
+    return work(Blocks(expansion, part.rows, clusters), part.weights, *given)
+
+
+def _spread(generator: Generator, anchor: Floats, part: _Part) -> float:
+    return float(part.weights @ measured(generator.potential, part.rows, anchor))
+
+
+def _tally(blocks: Blocks, weights: Floats, centres: Floats) -> Floats:
+    """Each cluster's inertia, and its number of points."""
+    labels, count = blocks.labels(centres), len(centres)
+    costs = weights * blocks.divergences(centres, labels)
+    return np.array([np.bincount(labels, each, count) for each in (costs, None)])
+
+
+def _farthest(blocks: Blocks, weights: Floats, centres: Floats) -> tuple[float, Floats]:
+    least = blocks.divergences(centres, blocks.labels(centres))
+    return least.max(), blocks.rows[[least.argmax()]]
+
+
+class Scattered(Data):
+    """`Data` whose every pass over the rows is a merger of what workers find in their blocks."""
+
+    def __init__(
+        self, generator: Generator, X: Any, weights: Any, clusters: int, smoothing: float
+    ) -> None:
+        self.rows = None
+        self.potential, self.clusters, blocks = generator.potential, clusters, X.to_delayed().flat
+        # As a task of its own, a user's generator is one object on a worker, and is compiled once.
+        self.generator = dask.delayed(generator, traverse=False)
+        shares = [None] * X.numblocks[0]
+        if weights is not None:
+            if (weights := as_chunked("sample_weight", weights)).shape != X.shape[:1]:
+                raise ValueError(f"sample_weight must have shape {X.shape[:1]}, one a point")
+            shares = weights.rechunk(X.chunks[:1]).to_delayed()
+        starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
+        parts = list(map(partial(dask.delayed(_part), self.generator), starts, blocks, shares))
+        surveys = dask.compute(*(dask.delayed(_survey)(self.generator, part) for part in parts))
+        self.parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
+        if not self.parts:
+            raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
+        self._place_anchor(Survey.joined([*filter(None, surveys)]), smoothing)
+        spread = partial(dask.delayed(_spread), self.generator, self.anchor)
+        self.information = merged([*map(spread, self.parts)], add) / self.weight
+
+    def task(self, work: Callable[..., Any], part: Any, *given: Any) -> Any:
+        """A delayed `work(blocks, weights, *given)`."""
+        return dask.delayed(_on_blocks)(
+            self.generator, self.anchor, self.clusters, work, part, *given
+        )
+
+    def _merged(self, work: Callable[..., Any], centres: Floats, merge: Any = add) -> Any:
+        return merged([self.task(work, part, centres) for part in self.parts], merge)
+
+    def step(self, centres: Floats) -> Summary:
+        return self._merged(Blocks.summary, centres)
+
+    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
+        costs, counts = self._merged(_tally, centres)
+        return None, float(costs.sum()), int(np.count_nonzero(counts))
+
+    def refilled(self, centres: Floats, empty: Any) -> Floats:
+        kept = ~empty
+        for cluster in np.flatnonzero(empty):
+            _, row = self._merged(_farthest, centres[kept], partial(max, key=lambda x: x[0]))
+            centres[cluster], kept[cluster] = self.centres_at(row)[0], True
+        return centres
+
+    def lottery(self, direction: Floats) -> ScatteredLottery:
+        return ScatteredLottery(self.parts, self.task, direction)

@@ -1,0 +1,90 @@
+"""The draws of k-means++ from rows that workers hold."""
+
+from collections.abc import Callable
+from functools import partial
+from operator import add
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+
+from kullback.arrays.lazy import merged
+from kullback.bregman.clustering import Blocks
+from kullback.bregman.space import Floats
+
+_BINS = 256
+
+
+class _Tickets(NamedTuple):
+    """For each row of a part: its place in the order, its weight, and its least divergence."""
+
+    keys: Any
+    weights: Floats
+    least: Floats
+
+    def stakes(self, even: bool) -> Floats:
+        return self.weights if even else self.weights * self.least
+
+
+def _tickets(part: Any, direction: Floats) -> _Tickets:
+    keys = part.rows @ direction.astype(part.rows.dtype)
+    return _Tickets(keys, part.weights, np.full(len(keys), np.inf))
+
+
+def _marks(tickets: _Tickets) -> Any:
+    return np.sort(tickets.keys)[:: len(tickets.keys) // _BINS + 1].copy()
+
+
+def _binned(tickets: _Tickets, marks: Any, even: bool) -> Any:
+    return np.bincount(np.searchsorted(marks, tickets.keys), tickets.stakes(even), len(marks) + 1)
+
+
+def _members(tickets: _Tickets, number: int, marks: Any, bins: Any, even: bool) -> Floats:
+    """For each ticket in those bins: its key, bin, stake, part and row."""
+    own, stakes = np.searchsorted(marks, tickets.keys), tickets.stakes(even)
+    rows = np.flatnonzero(np.isin(own, bins) & (stakes > 0))
+    return np.stack([tickets.keys[rows], own[rows], stakes[rows], np.full(len(rows), number), rows])
+
+
+def _lowered(blocks: Blocks, weights: Floats, tickets: _Tickets, centres: Floats) -> list[_Tickets]:
+    return [tickets._replace(least=x) for x in np.hstack(blocks.lowered(tickets.least, centres))]
+
+
+def _costs(outcomes: list[_Tickets]) -> Floats:
+    return np.array([each.least @ each.weights for each in outcomes])
+
+
+class ScatteredLottery:
+    """The draws of `clustering.Lottery` without a sort of all rows: a bin first, then its row."""
+
+    def __init__(self, parts: list[Any], task: Callable[..., Any], direction: Floats) -> None:
+        self.parts, self.task, self.even = parts, task, True
+        self.tickets = dask.persist(*(dask.delayed(_tickets)(x, direction) for x in parts))
+        marks = np.sort(np.hstack(dask.compute(*map(dask.delayed(_marks), self.tickets))))
+        self.marks = marks[:: len(marks) // (16 * _BINS) + 1]
+
+    def drawn(self, shares: Floats) -> Floats:
+        binned = (dask.delayed(_binned)(x, self.marks, self.even) for x in self.tickets)
+        steps = np.cumsum([0, *merged(list(binned), add)])
+        draws = shares * steps[-1]
+        bins = np.searchsorted(steps[1:-1], draws, side="right")
+        members = partial(dask.delayed(_members), marks=self.marks, bins=bins, even=self.even)
+        found = np.hstack(dask.compute(*(members(x, at) for at, x in enumerate(self.tickets))))
+        found, rows = found[:, np.argsort(found[0])], []
+        for chosen, draw in zip(bins, draws - steps[bins], strict=True):
+            _, _, stakes, parts, places = found[:, found[1] == chosen]
+            at = np.searchsorted(np.cumsum(stakes)[:-1], draw, side="right")
+            rows.append(dask.delayed(_row)(self.parts[int(parts[at])], int(places[at])))
+        return np.array(dask.compute(*rows))
+
+    def costs(self, candidates: Floats) -> Floats:
+        pairs = zip(self.parts, self.tickets, strict=True)
+        self.outcomes = dask.persist(*(self.task(_lowered, *x, candidates) for x in pairs))
+        return merged([*map(dask.delayed(_costs), self.outcomes)], add)
+
+    def keep(self, candidate: int, even: bool) -> None:
+        self.tickets, self.even = dask.persist(*(x[candidate] for x in self.outcomes)), even
+
+
+def _row(part: Any, place: int) -> Any:
+    return part.rows[place].copy()

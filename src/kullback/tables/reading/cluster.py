@@ -1,0 +1,94 @@
+"""Tables whose parts are folded by Dask's workers. Only summaries come back."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from kullback.arrays.lazy import is_lazy, merged
+from kullback.extras import require
+from kullback.tables.reading import files
+from kullback.tables.reading.files import Reading
+from kullback.tables.reading.sources import Source, as_one, from_frame, open_source
+from kullback.tables.summaries.summary import Merged
+
+_CONNECT_SECONDS = 10
+
+Read = Callable[[Any, Reading], Iterable[pa.Table]]
+
+
+@dataclass(frozen=True)
+class _Folded:
+    summaries: list[Any]  # one, or none for a part without rows
+    reading: Reading
+
+    def merge(self, other: "_Folded") -> "_Folded":
+        reading = replace(self.reading)
+        reading.learn(other.reading)
+        return _Folded(as_one(self.summaries + other.summaries), reading)
+
+
+def _fold_part(source: Source, read: Read, summarise: Any, part: Any) -> _Folded:
+    reading = replace(source.reading, notes=set())
+    local = Source(source.name, partial(read, part, reading), reading, source.rewrites)
+    return _Folded(local.summaries(summarise), reading)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterSource(Source):
+    """`read` turns each of the `parts`, a file or a frame's partition, into tables on a worker."""
+
+    tables: Callable[[], Iterable[pa.Table]] = tuple
+    parts: list[Any] = field(repr=False)
+    read: Read
+    scheduler: Any
+
+    def summaries(self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
+        import dask
+
+        settings = Source(self.name, tuple, self.reading, self.rewrites)
+        fold = dask.delayed(partial(_fold_part, settings, self.read, summarise))
+        folded = _computed([fold(part) for part in self.parts], self.scheduler)
+        self.reading.learn(folded.reading)
+        return folded.summaries
+
+
+def _computed(parts: list[Any], scheduler: Any) -> _Folded:
+    if not isinstance(scheduler, str):
+        return merged(parts, _Folded.merge, scheduler)
+    from distributed import Client, KilledWorker
+
+    with Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+        try:
+            return merged(parts, _Folded.merge, client)
+        except KilledWorker as error:
+            raise OSError(f"workers keep dying, perhaps for lack of memory: {error}") from None
+
+
+def _read_file(root: Path, path: Path, reading: Reading) -> Iterable[pa.Table]:
+    if not path.exists():
+        raise FileNotFoundError(f"a worker cannot see {path}; all must have it at that path")
+    return files.read_all([path], root, reading)
+
+
+def _read_partition(role: str, frame: Any, reading: Reading) -> Iterable[pa.Table]:
+    return [from_frame(frame, role)]
+
+
+def open_anywhere(table: Any, role: str, reading: Reading, scheduler: Any) -> Source:
+    """Workers read a Dask frame and, given a scheduler, files. Other tables are here already."""
+    if scheduler is not None:
+        require("dask", "distributed")
+    if is_lazy(table) and hasattr(table, "columns"):
+        name, parts, read = role, table.to_delayed(), partial(_read_partition, role)
+    elif scheduler is not None and isinstance(table, str | os.PathLike):
+        path = Path(table)
+        name, parts = str(path), [each.absolute() for each in files.find(path)]
+        read = partial(_read_file, path.absolute())
+    else:
+        return open_source(table, role, reading)
+    return ClusterSource(name=name, reading=reading, parts=parts, read=read, scheduler=scheduler)
