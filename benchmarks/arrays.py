@@ -15,7 +15,8 @@ from scipy.spatial.distance import cdist
 
 import kullback as kb
 from benchmarks import arrays_peers as peers
-from benchmarks.timing import best_times, print_table, run_parts
+from benchmarks.pages import print_table
+from benchmarks.timing import best_times, run_parts
 from kullback.measures import NAMED, resolve
 from tests import cases, engines, truth
 

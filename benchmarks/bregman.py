@@ -10,7 +10,8 @@ from functools import partial
 import numpy as np
 
 import kullback as kb
-from benchmarks.timing import best_times, print_table, run_parts
+from benchmarks.pages import print_table
+from benchmarks.timing import best_times, run_parts
 from kullback import bregman as b
 
 FLOATS = (np.float64, np.float32)

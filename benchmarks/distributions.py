@@ -9,7 +9,8 @@ import torch.distributions as td
 from scipy import integrate, optimize, signal, special, stats
 
 import kullback as kb
-from benchmarks.timing import best_times, print_table
+from benchmarks.pages import print_table
+from benchmarks.timing import best_times
 from kullback.engines.cpu.threads import thread_count
 
 

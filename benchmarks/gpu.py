@@ -6,7 +6,8 @@ from functools import partial
 import torch
 
 import kullback as kb
-from benchmarks.timing import best_times, print_table
+from benchmarks.pages import print_table
+from benchmarks.timing import best_times
 
 SHAPE = (8_192, 128_256)
 

@@ -13,7 +13,8 @@ import torch
 import kullback as kb
 from benchmarks import arrays_peers as peers
 from benchmarks.arrays import logits
-from benchmarks.timing import best_times, print_table, run_parts
+from benchmarks.pages import print_table
+from benchmarks.timing import best_times, run_parts
 
 WIDTH, VOCABULARY = 576, 49_152
 

@@ -13,7 +13,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.models_llama import beside_llama_cpp, built_in_texts, seconds
-from benchmarks.timing import print_table
+from benchmarks.pages import print_table
 from kullback.models import compare_models, heads, loading
 
 REFERENCE = "HuggingFaceTB/SmolLM2-135M"

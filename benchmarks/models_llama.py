@@ -13,7 +13,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.models_gguf import write_gguf
-from benchmarks.timing import print_table
+from benchmarks.pages import print_table
 from kullback.models import compare_models
 from kullback.models.documents import read_text
 

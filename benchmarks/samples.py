@@ -9,9 +9,9 @@ import numpy as np
 from scipy import stats
 
 import kullback as kb
+from benchmarks.pages import print_table
 from benchmarks.samples_cases import CASES, SIZES, percent, truths
 from benchmarks.samples_peers import bias_and_error, peer_errors
-from benchmarks.timing import print_table
 
 REPEATS = {200: 200, 2_000: 60, 20_000: 20}
 

@@ -10,10 +10,11 @@ import numpy as np
 from scipy import stats
 
 import kullback as kb
+from benchmarks.pages import print_table
 from benchmarks.samples import groups
 from benchmarks.samples_cases import CASES, SIZES
 from benchmarks.samples_peers import answer, better_peer, peers
-from benchmarks.timing import best_times, print_table
+from benchmarks.timing import best_times
 
 
 class Timing(NamedTuple):

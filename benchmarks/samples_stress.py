@@ -6,8 +6,8 @@ import numpy as np
 from scipy import stats
 
 import kullback as kb
+from benchmarks.pages import print_table
 from benchmarks.samples_cases import SIZES, Case, Mixture, Product, percent, truths_of
-from benchmarks.timing import print_table
 
 REPEATS = {200: 100, 2_000: 40, 20_000: 10}
 

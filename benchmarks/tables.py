@@ -24,8 +24,9 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import wasserstein_distance
 
 import kullback as kb
+from benchmarks.pages import print_table
 from benchmarks.tables_data import ten_columns
-from benchmarks.timing import best_times, print_table
+from benchmarks.timing import best_times
 
 MILLION = 1_000_000
 # Each prints the seconds that the comparison took, and the peak memory of its process in MB.

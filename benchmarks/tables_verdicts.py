@@ -11,8 +11,8 @@ import pyarrow as pa
 from scipy import stats
 
 import kullback as kb
+from benchmarks.pages import print_table
 from benchmarks.tables_data import TEN_COLUMNS, real_tables, ten_columns
-from benchmarks.timing import print_table
 
 SIZES = (50, 200, 1500, 20_000)
 

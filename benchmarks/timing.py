@@ -1,4 +1,4 @@
-"""Timing rivals in turns, and printing the results as Markdown."""
+"""Timing rivals in turns."""
 
 import time
 
@@ -27,25 +27,6 @@ def _time(run, calls):
     for _ in range(calls):
         run()
     return (time.perf_counter() - start) / calls
-
-
-def print_table(title, header, rows):
-    """Rows may be a generator, and are printed as they come. Floats get three digits."""
-
-    def line(cells):
-        print("|", " | ".join(_cell(x) for x in cells), "|", flush=True)
-
-    print(f"\n### {title}\n")
-    line(header)
-    line(["---"] * len(header))
-    for row in rows:
-        line(row)
-
-
-def _cell(x):
-    if not isinstance(x, float):
-        return str(x)
-    return f"{x:,.0f}" if 100 <= abs(x) < 1e6 else f"{x:.3g}"
 
 
 def run_parts(parts, chosen):
