@@ -84,7 +84,7 @@ NEGATIVE_ENTROPY: Separable = Separable(
     term=terms.entropy_term,
     dual=lambda: _EXPONENTIAL,
 )
-_EXPONENTIAL = Separable(
+_EXPONENTIAL: Separable = Separable(
     REALS,
     f=_exp_less_one,
     first=_exp_less_one,
@@ -108,7 +108,7 @@ BINARY_ENTROPY: Separable = Separable(
     term=terms.binary_entropy_term,
     dual=lambda: _SOFTPLUS,
 )
-_SOFTPLUS = Separable(
+_SOFTPLUS: Separable = Separable(
     REALS,
     f=terms.softplus,
     first=terms.sigmoid,
