@@ -157,10 +157,18 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
     from rich.progress import TimeRemainingColumn as TimeColumn
+    from rich.table import Column
 
-    columns = (BarColumn(20), MofNCompleteColumn(), TimeColumn(elapsed_when_finished=True))
-    name = TextColumn("{task.description}", markup=False)
-    bars = Progress(name, *columns, console=Console(stderr=True), redirect_stdout=False)
+    # Rich narrows the columns that may wrap first, so a long name folds and the figures stay whole.
+    name = TextColumn("{task.description}", markup=False, table_column=Column(overflow="fold"))
+    bars = Progress(
+        name,
+        BarColumn(20, table_column=Column(no_wrap=True)),
+        MofNCompleteColumn(table_column=Column(no_wrap=True)),
+        TimeColumn(elapsed_when_finished=True, table_column=Column(no_wrap=True)),
+        console=Console(stderr=True),
+        redirect_stdout=False,
+    )
     tasks = {}
 
     def update(step: str, done: int, total: int) -> None:
