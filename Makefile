@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test browser lint demo bench gpu
+.PHONY: test browser lint demo docs installs bench gpu
 
 test: lint browser
 	$(BIN)/pytest -n 2 -q
@@ -19,6 +19,17 @@ lint: .venv/with-test
 
 demo: .venv/with-models
 	$(BIN)/kullback models HuggingFaceTB/SmolLM2-135M HuggingFaceTB/SmolLM2-135M-Instruct
+
+# The site has the repository's layout, so one link serves both it and GitHub.
+docs: .venv/with-docs
+	rm -rf build/source build/site && mkdir -p build/source
+	cp -R CONTRIBUTING.md LICENSE docs examples build/source
+	cat README.md docs/index.md > build/source/index.md
+	$(BIN)/python docs/reference.py build/source/reference
+	$(BIN)/sphinx-build --quiet --fail-on-warning -c docs -d build/source/.cache build/source build/site
+
+installs:
+	uvx --python $(PYTHON) pytest --noconftest --verbose tests/installs.py -k "$(ONLY)"
 
 bench: .venv/with-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(AREAS)

@@ -12,6 +12,6 @@ def require(extra: str, *modules: str) -> None:
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         raise MissingExtraError(
-            f"this needs {', '.join(missing)}; in a clone of kullback, run: "
-            f'pip install ".[{extra}]"'
+            f"this needs {', '.join(missing)}, from the extra kullback[{extra}]; "
+            f'in a clone of kullback, run: pip install ".[{extra}]"'
         )
