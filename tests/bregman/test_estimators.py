@@ -17,6 +17,12 @@ from tests.bregman.family import CASES, every_case
 ENTROPY, SQUARED = b.NegativeEntropy(), b.SquaredEuclidean()
 
 
+@pytest.fixture(autouse=True)
+def screened(monkeypatch):
+    """These data are small, but should take the way of large ones."""
+    monkeypatch.setattr("kullback.bregman.blocks.FEW_TERMS", 0)
+
+
 def brute(x, y, generator):
     return kb.divergence(x[:, None], y, generator)
 
@@ -33,7 +39,8 @@ def documents(count=300, words=200, length=25):
     [b.KMeans(), b.SoftKMeans(3, max_iter=20), b.NearestNeighbors(divergence=ENTROPY)],
     ids=repr,
 )
-def test_scikit_learns_checks(estimator):
+def test_scikit_learns_checks(estimator, monkeypatch):
+    monkeypatch.undo()
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     assert len(results) > 30
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
@@ -66,6 +73,18 @@ def test_kmeans_follows_scikit_learn_step_for_step(offset, scale):
     assert_array_equal(ours.labels_, theirs.labels_)
     assert ours.n_iter_ == theirs.n_iter_
     assert ours.inertia_ == pytest.approx(theirs.inertia_, rel=1e-7)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_few_rows_are_clustered_as_many_are(dtype, monkeypatch):
+    x, starts = documents(60, 20)[0].astype(dtype), ["k-means++", np.outer([1, 90, 99], [1] * 20)]
+    models = [b.KMeans(3, divergence=ENTROPY, init=init) for init in starts]
+    expected = [(m.fit_predict(x), m.cluster_centers_, m.n_iter_, m.score(x)) for m in models]
+    monkeypatch.undo()
+    for model, (labels, centres, steps, score) in zip(models, expected, strict=True):
+        assert_array_equal(model.fit(x).predict(x), labels, strict=True)
+        assert_allclose(model.cluster_centers_, centres, rtol=1e-13)
+        assert (model.n_iter_, model.inertia_) == (steps, pytest.approx(-score, rel=1e-13))
 
 
 def test_centres_that_float32_cannot_tell_apart():

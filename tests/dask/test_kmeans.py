@@ -2,6 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from kullback.bregman import KMeans, LogDet, NegativeEntropy, SoftKMeans
@@ -48,6 +49,10 @@ def test_faults_are_named(here):
         KMeans(2).fit(X, sample_weight=[1, 2])
     with pytest.raises(ValueError, match="5 features"):
         KMeans(2).fit(COUNTS).predict(X[:, :5])
+    with pytest.raises(TypeError, match="divergence must be a Bregman generator"):
+        KMeans(2, divergence="kl").fit(X)
+    with pytest.raises(TypeError, match="X has sparse blocks"):
+        KMeans(2).fit(X.map_blocks(sparse.csr_array))
     X[503, 1] = np.nan
     with pytest.raises(ValueError, match=r"starts at \[500\]: row 3 of X"):
         KMeans(2).fit(X)

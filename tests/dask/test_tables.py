@@ -1,4 +1,5 @@
 import json
+import socket
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -55,6 +56,19 @@ def test_the_command_has_workers_read_folders(cluster, command, tmp_path, monkey
     monkeypatch.setattr("kullback.tables.reading.files._read", None)  # so only workers can read
     found = command("tables", "before", "after", "--json", "--scheduler", cluster.scheduler_address)
     assert found[:2] == (0, expected)
+
+
+def test_a_wrong_address_is_named(monkeypatch):
+    monkeypatch.setattr("kullback.tables.reading.cluster._CONNECT_SECONDS", 0.1)
+    frame = dd.from_pandas(FRAMES[0], npartitions=1)
+    with socket.socket() as held:  # a port that is ours, and on which nothing listens
+        held.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{held.getsockname()[1]}"
+        with pytest.raises(ConnectionError, match=f"no Dask scheduler answers at {address}"):
+            kb.compare_tables(frame, frame, scheduler=address)
+        for mistyped in (f"http://{address}", f"{address}/status"):
+            with pytest.raises(ValueError, match="scheduler must be an address such as"):
+                kb.compare_tables(frame, frame, scheduler=mistyped)
 
 
 def test_faults_are_named_as_on_one_machine(client, tmp_path):

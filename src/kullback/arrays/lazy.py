@@ -26,6 +26,8 @@ def as_chunked(name: str, x: Any) -> Any:
         return da.from_array(conversion.to_numpy(conversion.as_array(name, x)))
     if not isinstance(x, da.Array):
         raise TypeError(f"{name} is not a Dask array; of a frame, pass to_dask_array(lengths=True)")
+    if hasattr(x._meta, "toarray"):
+        raise TypeError(f"{name} has sparse blocks; pass {name}.map_blocks(lambda x: x.toarray())")
     if any(map(isnan, x.shape)):
         raise ValueError(f"{name} has chunks of unknown size; call {name}.compute_chunk_sizes()")
     return x

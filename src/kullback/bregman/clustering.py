@@ -1,74 +1,17 @@
-"""A weighted data set as k-means and EM see it: its blocks, its starts, and the rule for zeros."""
+"""A weighted data set as k-means and EM see it: its starts, and the rule for zeros."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
 from math import log
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kullback.bregman.expansion import Expansion, Side, dense, is_sparse
-from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
-from kullback.bregman.space import NUMPY, Floats, measured, spans
+from kullback.bregman.blocks import Blocks, prepared
+from kullback.bregman.expansion import Expansion, dense, is_sparse, on_edges
+from kullback.bregman.lloyd import Summary
+from kullback.bregman.space import Floats, measured, spans
 from kullback.engines.cpu import nearest_points
-from kullback.engines.cpu.threads import in_parallel, thread_count
 from kullback.measures.generators import Potential
-
-Result = TypeVar("Result")
-
-
-class Blocks:
-    """Rows in blocks of a fixed size, so that the number of threads never changes a result."""
-
-    def __init__(self, expansion: Expansion, rows: Any, clusters: int) -> None:
-        self.expansion, self.potential, self.rows = expansion, expansion.potential, rows
-        count, size = rows.shape
-        height = 500_000 // (rows.nnz // count + 1 if expansion.sparse else size)
-        # Each block's summary is as large as the centres, which must stay the lesser work.
-        least = 8 * clusters * (size * count // (rows.nnz + 1) if expansion.sparse else 1)
-        self.spans = spans(count, max(min(height, 16_000), least))
-        self.sides = in_parallel(lambda span: expansion.first(rows[span], "F"), self.spans)
-
-    def each(
-        self, work: Callable[[Side, slice], Result], part: slice = slice(None)
-    ) -> list[Result]:
-        jobs = list(zip(self.sides[part], self.spans[part], strict=True))
-        return in_parallel(lambda job: work(*job), jobs)
-
-    def total(self, work: Callable[[Side, slice], Any]) -> Any:
-        """The sum of the blocks' results, in their order, with few of them in memory at once."""
-        total = 0
-        for part in spans(len(self.spans), 8 * thread_count()):
-            total = sum(self.each(work, part), total)
-        return total
-
-    def summary(self, weights: Floats, centres: Floats) -> Summary:
-        second = self.expansion.second(centres)
-
-        def summarise(side: Side, span: slice) -> Summary:
-            labels = nearest_centres(self.expansion, side, second)
-            return summary_of(side.points, weights[span], labels, len(centres))
-
-        return self.total(summarise)
-
-    def labels(self, centres: Floats) -> Labels:
-        second = self.expansion.second(centres)
-        return np.concatenate(
-            self.each(lambda side, _: nearest_centres(self.expansion, side, second))
-        )
-
-    def divergences(self, centres: Floats, labels: Labels) -> Floats:
-        """From each point to its own centre."""
-        second = self.expansion.second(centres)
-        return np.concatenate(
-            self.each(lambda side, span: self.expansion.paired(side, second, labels[span]))
-        )
-
-    def lowered(self, least: Floats, centres: Floats) -> list[Floats]:
-        """For each block, what each of a few centres would make of `least`, to three digits."""
-        second = self.expansion.second(centres)
-        return self.each(
-            lambda side, span: np.minimum(self.expansion.matrix(second, side, 1e-3), least[span])
-        )
 
 
 class Survey(NamedTuple):
@@ -95,7 +38,7 @@ class Survey(NamedTuple):
 class Lottery:
     """Draws rows, in their order along `direction`, by weight times least divergence so far."""
 
-    def __init__(self, blocks: Blocks, weights: Floats, direction: Floats) -> None:
+    def __init__(self, blocks: Any, weights: Floats, direction: Floats) -> None:
         self.blocks, self.weights, count = blocks, weights, len(weights)
         self.order = np.argsort(blocks.rows @ direction.astype(blocks.rows.dtype))
         self.least, self.odds, self.steps = np.full(count, np.inf), np.ones(count), np.empty(count)
@@ -115,35 +58,17 @@ class Lottery:
         self.odds = np.ones(len(self.least)) if even else self.least
 
 
-class Data(Blocks):
+class Data(ABC):
     """If a point lies on an edge where the gradient is infinite, such as a zero under KL, each
     cluster gets a phantom member at `anchor`, of `smoothing` times a cluster's average weight.
-
-    With `hard`, only the nearest centre matters, which float32 products can screen for.
     """
 
-    def __init__(
-        self,
-        potential: Potential,
-        rows: Any,
-        weights: Floats,
-        clusters: int,
-        smoothing: float,
-        hard: bool,
-    ) -> None:
-        self.potential, self.weights, self.clusters = potential, weights, clusters
-        self._place_anchor(Survey.of(potential, rows, weights), smoothing)
-        if hard:
-            expansion = Expansion.for_screening(potential, rows, self.anchor)
-        else:
-            expansion = Expansion(potential, self.anchor, sparse=is_sparse(rows))
-        super().__init__(expansion, rows, clusters)
-        spread = np.concatenate([side.own for side in self.sides])  # from the anchor, as a rule
-        if expansion.sparse or np.isnan(spread).any():
-            spread = self.divergences(self.anchor[None], np.zeros(len(weights), np.int32))
-        self.information = weights @ spread / self.weight
+    information: float
 
-    def _place_anchor(self, survey: Survey, smoothing: float) -> None:
+    def __init__(
+        self, potential: Potential, survey: Survey, clusters: int, smoothing: float
+    ) -> None:
+        self.potential, self.clusters = potential, clusters
         # Rounding must not take a mean out of the points' range, or back onto an edge.
         self.weight, self.range, self.phantom = survey.weight, survey.range, 0.0
         self.anchor = np.clip(survey.mean, *self.range)
@@ -152,14 +77,27 @@ class Data(Blocks):
             self.anchor = _off_the_edges(self.potential, self.anchor)
             self.range = np.nextafter(np.sort([*self.range, self.anchor], axis=0)[::2], self.anchor)
 
+    @abstractmethod
     def lottery(self, direction: Floats) -> Any:
-        return Lottery(self, self.weights, direction)
+        """What offers the methods of `Lottery`."""
+
+    @abstractmethod
+    def step(self, centres: Floats) -> Summary:
+        """The sums of the points that are nearest to each centre."""
+
+    @abstractmethod
+    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
+        """The labels if they are at hand, the inertia, and how many clusters have points."""
+
+    @abstractmethod
+    def refilled(self, centres: Floats, empty: Any) -> Floats:
+        """Move each `empty` centre to the point that is then farthest from all the others."""
 
     def centres_at(self, points: Floats) -> Floats:
         """Centres that start from single points, which a phantom pulls halfway."""
         return (points + self.anchor) / 2 if self.phantom else points.astype(float)
 
-    def seeds(self, rng: np.random.RandomState) -> Floats:
+    def seeds(self, rng: np.random.Generator) -> Floats:
         """Greedy k-means++. Rows are drawn by their content, so their order makes no difference."""
         lottery = self.lottery(rng.standard_normal(self.anchor.size))
         trials, centres = 2 + int(log(self.clusters)), list[Floats]()
@@ -177,28 +115,10 @@ class Data(Blocks):
             centres = self.means(self.step(centres), phantom=self.weight / self.clusters)
         return centres
 
-    def step(self, centres: Floats) -> Summary:
-        return self.summary(self.weights, centres)
-
-    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
-        """The labels, the inertia, and how many clusters have points."""
-        labels = self.labels(centres)
-        inertia = float(self.weights @ self.divergences(centres, labels))
-        return labels, inertia, int(np.count_nonzero(np.bincount(labels)))
-
     def means(self, summary: Summary, phantom: float | None = None) -> Floats:
-        phantom = self.phantom if phantom is None else phantom
-        phantoms = Summary(phantom * self.anchor, np.array(phantom))
-        return np.clip((summary + phantoms).means(), *self.range)
-
-    def refilled(self, centres: Floats, empty: Any) -> Floats:
-        """Move each `empty` centre to the point that is then farthest from all the others."""
-        kept = centres[~empty]
-        least = self.divergences(kept, self.labels(kept))
-        for cluster in np.flatnonzero(empty):
-            centres[cluster] = self.centres_at(dense(self.rows[[least.argmax()]]))[0]
-            least = np.hstack(self.lowered(least, centres[[cluster]]))[0]
-        return centres
+        if phantom := self.phantom if phantom is None else phantom:
+            summary += Summary(phantom * self.anchor, np.array(phantom))
+        return np.minimum(np.maximum(summary.means(), self.range[0]), self.range[1])
 
     def has_settled(self, centres: Floats, earlier: Floats, tolerance: float) -> bool:
         """For squared distances, this is scikit-learn's rule."""
@@ -206,16 +126,49 @@ class Data(Blocks):
         return bool(moved <= tolerance * self.information / centres.shape[1])
 
 
+class InMemory(Data):
+    """With `hard`, only the nearest centre matters, which float32 products can screen for."""
+
+    def __init__(
+        self,
+        potential: Potential,
+        rows: Any,
+        weights: Floats,
+        clusters: int,
+        smoothing: float,
+        hard: bool,
+    ) -> None:
+        super().__init__(potential, Survey.of(potential, rows, weights), clusters, smoothing)
+        self.rows, self.weights = rows, weights
+        self.blocks: Any = (
+            prepared(potential, rows, self.anchor, clusters)
+            if hard
+            else Blocks(Expansion(potential, self.anchor, is_sparse(rows)), rows, clusters)
+        )
+        self.information = weights @ self.blocks.spread(self.anchor) / self.weight
+
+    def lottery(self, direction: Floats) -> Lottery:
+        return Lottery(self.blocks, self.weights, direction)
+
+    def step(self, centres: Floats) -> Summary:
+        return self.blocks.summary(self.weights, centres)
+
+    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
+        labels, least = self.blocks.nearest(centres)
+        return labels, float(self.weights @ least), int(np.count_nonzero(np.bincount(labels)))
+
+    def refilled(self, centres: Floats, empty: Any) -> Floats:
+        _, least = self.blocks.nearest(centres[~empty])
+        for cluster in np.flatnonzero(empty):
+            centres[cluster] = self.centres_at(dense(self.rows[[least.argmax()]]))[0]
+            least = np.hstack(self.blocks.lowered(least, centres[[cluster]]))[0]
+        return centres
+
+
 def _column_ranges(rows: Any) -> Floats:
     if is_sparse(rows):
         return np.array([dense(end(axis=0)).ravel() for end in (rows.min, rows.max)], float)
     return nearest_points.column_ranges(rows).astype(float)
-
-
-def on_edges(potential: Potential, points: Any) -> Any:
-    """The coordinates at which the gradient is not finite."""
-    with np.errstate(all="ignore"):
-        return ~np.isfinite(potential.gradient(NUMPY, dense(points).astype(float)))
 
 
 def _touches_an_edge(potential: Potential, rows: Any) -> bool:

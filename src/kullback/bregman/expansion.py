@@ -24,6 +24,12 @@ def dense(x: Any) -> NDArray[Any]:
     return x.toarray() if is_sparse(x) else x
 
 
+def on_edges(potential: Potential, points: Any) -> NDArray[np.bool_]:
+    """The coordinates at which the gradient is not finite."""
+    with np.errstate(all="ignore"):
+        return ~np.isfinite(potential.gradient(NUMPY, dense(points).astype(float)))
+
+
 class Side(NamedTuple):
     """Points made ready to be the divergence's first or second argument."""
 
@@ -41,18 +47,16 @@ class Side(NamedTuple):
 
 
 class Expansion:
-    """Around the `mean` of the points to come. Products are formed in `dtype`.
+    """Around the `mean` of the points to come.
 
     `sparse` first arguments are CSR arrays, and stay so if the generator is separable.
     """
 
-    def __init__(
-        self, potential: Potential, mean: Floats, dtype: Any = np.float64, sparse: bool = False
-    ) -> None:
-        self.potential, self.dtype = potential, dtype
+    def __init__(self, potential: Potential, mean: Floats, sparse: bool = False) -> None:
+        self.potential = potential
         self.sparse = sparse and potential.separable and potential.domain.box.admits(0.0)
         with np.errstate(all="ignore"):
-            steep = ~np.isfinite(potential.gradient(NUMPY, mean))
+            steep = on_edges(potential, mean)
             steep = steep if potential.separable else steep.any()
             self.reference = np.where(steep, potential.domain.centre(mean.size), mean)
             self.slope = potential.gradient(NUMPY, self.reference)
@@ -60,18 +64,22 @@ class Expansion:
             # What rounds a gradient, beyond its own size.
             self.noise = self._norms(np.array([self.slope, np.nan_to_num(drift)])).sum()
         self.origin = np.zeros(mean.size) if self.sparse else self.reference
-        self.unit = float(np.finfo(dtype).eps) / 2
-        self.rounding = self.unit * (mean.size + 8)
+        self._compute_in(np.float64)
 
     @classmethod
     def for_screening(cls, potential: Potential, points: Any, mean: Floats) -> "Expansion":
         """In float32, which is twice as fast, unless the points are sparse or of extreme size."""
-        wide = cls(potential, mean, sparse=is_sparse(points))
-        if is_sparse(points):
-            return wide
-        sample = points[:: len(points) // 64 + 1]
-        sizes = np.array([np.median(side(sample).size) for side in (wide.first, wide.second)])
-        return cls(potential, mean, np.float32) if np.all((sizes > 1e-9) & (sizes < 1e9)) else wide
+        expansion = cls(potential, mean, sparse=is_sparse(points))
+        if not is_sparse(points):
+            sample = points[:: len(points) // 64 + 1]
+            sizes = np.sort([expansion.first(sample).size, expansion.second(sample).size])
+            if all(1e-9 < median < 1e9 for median in sizes[:, len(sample) // 2]):
+                expansion._compute_in(np.float32)
+        return expansion
+
+    def _compute_in(self, dtype: Any) -> None:
+        self.dtype, self.unit = dtype, float(np.finfo(dtype).eps) / 2
+        self.rounding = self.unit * (self.reference.size + 8)
 
     def _norms(self, rows: Any) -> Floats:
         """Those of the two sides bound their product. A sparse row meets few coordinates."""

@@ -8,10 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.bregman.expansion import Expansion, Side, dense, is_sparse
-from kullback.bregman.generator import Generator, potential_of
-from kullback.bregman.points import checked_weights
-from kullback.bregman.rows import checked_rows
+from kullback.bregman.expansion import Expansion, Side, is_sparse
 from kullback.bregman.space import Floats, spans
 from kullback.engines.cpu import nearest, nearest_points
 
@@ -73,30 +70,3 @@ def summary_of(points: Any, weights: Floats, labels: Labels, count: int) -> Summ
     summary = Summary(np.zeros((count, points.shape[1])), np.zeros(count))
     nearest_points.add_by_label(points, weights, labels, summary.sums, summary.weights)
     return summary
-
-
-def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = None) -> Summary:
-    """Give each point of `block` to its nearest centre, and sum the clusters.
-
-    One step of k-means is `sum(summarise(block, centres, generator) for block in blocks).means()`,
-    wherever the blocks lie.
-    """
-    potential, shape = potential_of(generator), np.shape(centres)
-    points = checked_rows(potential, "block", block)
-    centres = dense(checked_rows(potential, "centres", centres))
-    if points.shape[1] != centres.shape[1]:
-        raise ValueError(f"block has {points.shape[1]} coordinates, centres {centres.shape[1]}")
-    expansion = Expansion.for_screening(potential, points, centres.mean(axis=0, dtype=float))
-    first, second = expansion.first(points, "F"), expansion.second(centres)
-    labels = nearest_centres(expansion, first, second)
-    if (
-        second.edges is not None
-        and (lost := expansion.paired(first, second, labels) == np.inf).any()
-    ):
-        raise ValueError(
-            f"row {lost.argmax()} of block is infinitely far from every centre; "
-            "mix a little of the data's mean into the centres, as KMeans does"
-        )
-    weights = checked_weights("weights", weights, len(labels))
-    summary = summary_of(points, weights, labels, len(centres))
-    return Summary(summary.sums.reshape(shape), summary.weights)

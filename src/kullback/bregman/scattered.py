@@ -9,19 +9,20 @@ import dask
 import numpy as np
 
 from kullback.arrays.lazy import as_chunked, merged, placed, with_whole_rows
-from kullback.bregman.clustering import Blocks, Data, Survey
-from kullback.bregman.expansion import Expansion
+from kullback.bregman.blocks import Blocks, prepared
+from kullback.bregman.clustering import Data, Survey
 from kullback.bregman.generator import Generator
 from kullback.bregman.lloyd import Summary
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.scattered_lottery import ScatteredLottery
 from kullback.bregman.space import Floats, measured
+from kullback.measures.generators import Potential
 
 
-def in_rows(generator: Generator, X: Any) -> Any:
+def in_rows(potential: Potential, X: Any) -> Any:
     """X with whole points in each block."""
-    X, point_axes = as_chunked("X", X), 1 + generator.potential.on_matrices
+    X, point_axes = as_chunked("X", X), 1 + potential.on_matrices
     if X.ndim != 1 + point_axes or not X.size:
         raise ValueError(f"X must hold a point in each row, but has shape {X.shape}")
     X = with_whole_rows(X, point_axes)
@@ -50,23 +51,25 @@ def _survey(generator: Generator, part: _Part) -> Survey | None:
 def _on_blocks(
     generator: Generator, anchor: Floats, clusters: int, work: Any, part: _Part, *given: Any
 ) -> Any:
-    expansion = Expansion.for_screening(generator.potential, part.rows, anchor)
-    return work(Blocks(expansion, part.rows, clusters), part.weights, *given)
+    return work(prepared(generator.potential, part.rows, anchor, clusters), part.weights, *given)
 
 
 def _spread(generator: Generator, anchor: Floats, part: _Part) -> float:
     return float(part.weights @ measured(generator.potential, part.rows, anchor))
 
 
+def _summary(blocks: Blocks, weights: Floats, centres: Floats) -> Summary:
+    return blocks.summary(weights, centres)
+
+
 def _tally(blocks: Blocks, weights: Floats, centres: Floats) -> Floats:
     """Each cluster's inertia, and its number of points."""
-    labels, count = blocks.labels(centres), len(centres)
-    costs = weights * blocks.divergences(centres, labels)
-    return np.array([np.bincount(labels, each, count) for each in (costs, None)])
+    labels, least = blocks.nearest(centres)
+    return np.array([np.bincount(labels, each, len(centres)) for each in (weights * least, None)])
 
 
 def _farthest(blocks: Blocks, weights: Floats, centres: Floats) -> tuple[float, Floats]:
-    least = blocks.divergences(centres, blocks.labels(centres))
+    _, least = blocks.nearest(centres)
     return least.max(), blocks.rows[[least.argmax()]]
 
 
@@ -76,8 +79,6 @@ class Scattered(Data):
     def __init__(
         self, generator: Generator, X: Any, weights: Any, clusters: int, smoothing: float
     ) -> None:
-        self.rows = None
-        self.potential, self.clusters, blocks = generator.potential, clusters, X.to_delayed().flat
         # As a task of its own, a user's generator is one object on a worker, and is compiled once.
         self.generator = dask.delayed(generator, traverse=False)
         shares = [None] * X.numblocks[0]
@@ -85,13 +86,14 @@ class Scattered(Data):
             if (weights := as_chunked("sample_weight", weights)).shape != X.shape[:1]:
                 raise ValueError(f"sample_weight must have shape {X.shape[:1]}, one a point")
             shares = weights.rechunk(X.chunks[:1]).to_delayed()
-        starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
+        starts, blocks = np.cumsum([0, *X.chunks[0][:-1]]).tolist(), X.to_delayed().flat
         parts = list(map(partial(dask.delayed(_part), self.generator), starts, blocks, shares))
         surveys = dask.compute(*(dask.delayed(_survey)(self.generator, part) for part in parts))
         self.parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
         if not self.parts:
             raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
-        self._place_anchor(Survey.joined([*filter(None, surveys)]), smoothing)
+        survey = Survey.joined([*filter(None, surveys)])
+        super().__init__(generator.potential, survey, clusters, smoothing)
         spread = partial(dask.delayed(_spread), self.generator, self.anchor)
         self.information = merged([*map(spread, self.parts)], add) / self.weight
 
@@ -105,7 +107,7 @@ class Scattered(Data):
         return merged([self.task(work, part, centres) for part in self.parts], merge)
 
     def step(self, centres: Floats) -> Summary:
-        return self._merged(Blocks.summary, centres)
+        return self._merged(_summary, centres)
 
     def outcome(self, centres: Floats) -> tuple[Any, float, int]:
         costs, counts = self._merged(_tally, centres)

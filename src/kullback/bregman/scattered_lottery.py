@@ -9,7 +9,7 @@ import dask
 import numpy as np
 
 from kullback.arrays.lazy import merged
-from kullback.bregman.clustering import Blocks
+from kullback.bregman.blocks import Blocks
 from kullback.bregman.space import Floats
 
 _BINS = 256

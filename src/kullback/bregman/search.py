@@ -22,8 +22,7 @@ class Index:
         self.expansion = Expansion.for_screening(generator.potential, points, mean)
         # In a random order, few points are the nearest so far, however the data were sorted.
         self.order = np.random.default_rng(0).permutation(len(points))
-        starts = [0, 32, 128, 512, *range(_TILE, len(points), _TILE)]
-        self.places = [x for x in np.split(self.order, starts[1:]) if x.size]
+        self.places = [self.order[span] for span in spans(len(points), _TILE)]
         self.tiles = in_parallel(lambda rows: self._prepared(points[rows], second), self.places)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -50,14 +49,20 @@ class Index:
         values = np.full((len(queries), count), np.inf)
         labels = np.full(values.shape, len(self.order))
         error = (side.size * expansion.rounding).astype(dtype)
-        own = side.own - slack * np.abs(side.own)
+        doubt = slack * np.abs(side.own)
         found = np.empty(len(queries) * _TILE, np.int64)
         for tile, places in zip(self.tiles, self.places, strict=True):
             products = expansion.products(side, tile)
             with np.errstate(all="ignore"):
-                reach = (values[:, -1] * (1 + slack) - own).astype(dtype)
                 if (barriers := expansion.barriers(side, tile)) is not None:
                     products -= barriers
+                ceiling = values[:, -1]  # no point beyond it is wanted
+                if tile is self.tiles[0] and count <= len(places):
+                    highs = tile.own + slack * np.abs(tile.own) - products
+                    highs.partition(count - 1)
+                    ceiling = side.own + doubt + highs[:, count - 1] + error * tile.size.max()
+                reach = (ceiling * (1 + slack) + doubt - side.own).astype(dtype)
+                if barriers is not None:
                     reach = np.minimum(reach, np.finfo(dtype).max)
             low = (tile.own - slack * np.abs(tile.own)).astype(dtype)
             number = nearest.within_reach(

@@ -18,6 +18,7 @@ from kullback.measures.generators import Potential
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+_DEFAULT = SquaredEuclidean()
 _controller = cache(ThreadpoolController)
 
 
@@ -38,26 +39,35 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def _generator(self) -> Generator:
-        return SquaredEuclidean() if self.divergence is None else self.divergence
+        return _DEFAULT if self.divergence is None else self.divergence
 
     @property
     def _potential(self) -> Potential:
         return potential_of(self._generator, "divergence")
+
+    def _is_plain(self, X: Any, reset: bool) -> bool:
+        """Whether scikit-learn's checks, which outlast a small search, have nothing to find."""
+        plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.char in "fd"
+        expected = plain and (reset or X.shape[1] == self.n_features_in_)
+        return expected and not hasattr(self, "feature_names_in_")
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
         if is_lazy(X):
             raise TypeError(f"{type(self).__name__} needs X in memory; pass X.compute()")
         if not reset:
             check_is_fitted(self)
-        X = validate_data(
-            self,
-            X,
-            reset=reset,
-            accept_sparse="csr" if self._takes_sparse else False,
-            dtype=[np.float64, np.float32],
-            allow_nd=self._potential.on_matrices,
-            ensure_all_finite=False,
-        )
+        if self._is_plain(X, reset):
+            self.n_features_in_: int = X.shape[1]
+        else:
+            X = validate_data(
+                self,
+                X,
+                reset=reset,
+                accept_sparse="csr" if self._takes_sparse else False,
+                dtype=[np.float64, np.float32],
+                allow_nd=self._potential.on_matrices,
+                ensure_all_finite=False,
+            )
         try:
             return checked_rows(self._potential, "X", X)
         except ValueError as error:

@@ -9,9 +9,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from kullback.bregman.clustering import Data, on_edges
+from kullback.bregman.clustering import Data, InMemory
 from kullback.bregman.estimators.base import Estimator, on_own_threads
-from kullback.bregman.expansion import dense
+from kullback.bregman.expansion import dense, on_edges
 from kullback.bregman.generator import positive_integer
 from kullback.bregman.measuring import matrix
 from kullback.bregman.points import checked_weights
@@ -23,6 +23,7 @@ from kullback.measures.definition import checked_number
 class Run(NamedTuple):
     cost: float
     centres: Floats
+    labels: Any
     attributes: dict[str, Any]
     filled: float = inf  # clusters that have points, where that is to be checked
 
@@ -37,7 +38,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
     random_state: Any
     _hard = True
 
-    def _run(self, data: Data, centres: Floats) -> Run:
+    def _run(self, data: Any, centres: Floats) -> Run:
         raise NotImplementedError
 
     def _labels(self, rows: Any) -> Any:
@@ -59,7 +60,9 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
         shape = np.shape(X)[1:] if self._potential.on_matrices else (-1,)
         self.cluster_centers_ = best.centres.reshape(self.n_clusters, *shape)
         self._n_features_out = self.n_clusters
-        self.labels_: Any = self.labels_ if data.rows is rows else self._labels(rows)
+        if np.shape(best.labels) != rows.shape[:1]:  # some rows have no weight, or lie elsewhere
+            best = best._replace(labels=self._labels(rows))
+        self.labels_ = best.labels
         if best.filled < self.n_clusters:
             message = f"only {best.filled} of the {self.n_clusters} clusters have points"
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
@@ -71,13 +74,14 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
         weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
         counted = rows if weights.all() else rows[np.flatnonzero(weights)]
         settings = self.n_clusters, self.smoothing, self._hard
-        return rows, Data(self._potential, counted, weights[weights > 0], *settings)
+        return rows, InMemory(self._potential, counted, weights[weights > 0], *settings)
 
     def _starts(self, data: Data) -> Any:
         if isinstance(self.init, str):
             if self.init != "k-means++":
                 raise ValueError(f'init must be "k-means++" or the centres, not {self.init!r}')
-            rng = check_random_state(self.random_state)
+            state = self.random_state  # seeding a `RandomState` takes a tenth of a small fit
+            rng = np.random.default_rng(state) if type(state) is int else check_random_state(state)
             return (data.seeds(rng) for _ in range(self.n_init))
         centres = dense(checked_rows(self._potential, "init", self.init)).astype(float)
         if centres.shape != (shape := (self.n_clusters, data.anchor.size)):

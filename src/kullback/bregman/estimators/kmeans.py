@@ -8,10 +8,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kullback.arrays import lazy
 from kullback.arrays.lazy import is_lazy, mapped
-from kullback.bregman.clustering import Blocks, Data
+from kullback.bregman.blocks import around_centres
+from kullback.bregman.clustering import Data
 from kullback.bregman.estimators.base import on_own_threads
 from kullback.bregman.estimators.centres import Centres, Run
-from kullback.bregman.expansion import Expansion
 from kullback.bregman.generator import Generator
 from kullback.bregman.measuring import pairwise
 from kullback.bregman.points import checked_weights
@@ -19,13 +19,9 @@ from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats
 
 
-def _near(generator: Generator, centres: Floats, rows: Any) -> Blocks:
-    expansion = Expansion.for_screening(generator.potential, rows, centres.mean(axis=0))
-    return Blocks(expansion, rows, len(centres))
-
-
 def _block_labels(generator: Generator, centres: Floats, block: Any) -> Any:
-    return _near(generator, centres, checked_rows(generator.potential, "X", block)).labels(centres)
+    rows = checked_rows(generator.potential, "X", block)
+    return around_centres(generator.potential, rows, centres).labels(centres)
 
 
 class KMeans(Centres):
@@ -67,8 +63,7 @@ class KMeans(Centres):
                 centres = data.refilled(centres, empty)
             settled = data.has_settled(centres, earlier, self.tol)
         labels, inertia, filled = data.outcome(centres)
-        attributes = {"labels_": labels, "inertia_": inertia, "n_iter_": steps}
-        return Run(inertia, centres, attributes, filled)
+        return Run(inertia, centres, labels, {"inertia_": inertia, "n_iter_": steps}, filled)
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
         if not is_lazy(X):
@@ -77,7 +72,7 @@ class KMeans(Centres):
 
         if not reset:
             check_is_fitted(self)
-        rows = in_rows(self._generator, X)
+        rows = in_rows(self._potential, X)
         return validate_data(self, rows, reset=reset, skip_check_array=True)
 
     def _data(self, X: Any, sample_weight: Any) -> tuple[Any, Data]:
@@ -91,14 +86,11 @@ class KMeans(Centres):
 
         return Scattered(self._generator, rows, sample_weight, self.n_clusters, self.smoothing)
 
-    def _blocks(self, rows: Any) -> Blocks:
-        return _near(self._generator, self._centres, rows)
-
     def _labels(self, rows: Any) -> Any:
         if is_lazy(rows):
             label = partial(_block_labels, self._generator, self._centres)
             return mapped(label, [rows], np.int32, rows.ndim - 1)
-        return self._blocks(rows).labels(self._centres)
+        return around_centres(self._potential, rows, self._centres).labels(self._centres)
 
     def transform(self, X: Any) -> Any:
         """`[i, j] = d(X[i], centre j)`. Under the default generator these are squared distances."""
@@ -114,6 +106,6 @@ class KMeans(Centres):
         """The negative of the inertia of X."""
         if is_lazy(X):
             return -self._scattered(self._rows(X), sample_weight).outcome(self._centres)[1]
-        blocks = self._blocks(self._rows(X))
-        weights = checked_weights("sample_weight", sample_weight, blocks.rows.shape[0])
-        return -float(weights @ blocks.divergences(self._centres, blocks.labels(self._centres)))
+        rows, centres = self._rows(X), self._centres
+        weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
+        return -float(weights @ around_centres(self._potential, rows, centres).nearest(centres)[1])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kullback.bregman.clustering import Data
+from kullback.bregman.clustering import InMemory
 from kullback.bregman.estimators.centres import Centres, Run
 from kullback.bregman.expansion import Side
 from kullback.bregman.generator import Generator, positive_number
@@ -57,17 +57,18 @@ class SoftKMeans(Centres):
         for span in spans(rows.shape[0], max((1 << 20) // len(centres), 256)):
             yield span, *self._claims(matrix(self._potential, rows[span], centres), shares)
 
-    def _step(self, data: Data, centres: Floats, shares: Floats) -> Summary:
-        second = data.expansion.second(centres)
+    def _step(self, data: InMemory, centres: Floats, shares: Floats) -> Summary:
+        expansion = data.blocks.expansion
+        second = expansion.second(centres)
 
         def summarise(side: Side, span: slice) -> Summary:
-            claims, _ = self._claims(data.expansion.matrix(side, second, 1e-10), shares)
+            claims, _ = self._claims(expansion.matrix(side, second, 1e-10), shares)
             claims *= data.weights[span, None]
             return Summary(claims.T @ side.points, claims.sum(axis=0))
 
-        return data.total(summarise)
+        return data.blocks.total(summarise)
 
-    def _run(self, data: Data, centres: Floats) -> Run:
+    def _run(self, data: InMemory, centres: Floats) -> Run:
         positive_number("temperature", self.temperature)
         shares, steps, settled = np.full(len(centres), 1 / len(centres)), 0, False
         while steps < self.max_iter and not settled:
@@ -81,7 +82,7 @@ class SoftKMeans(Centres):
         for span, claims, likelihoods in self._expected(data.rows, centres, shares):
             labels[span] = claims.argmax(axis=1)
             cost -= float(data.weights[span] @ likelihoods)
-        return Run(cost, centres, {"labels_": labels, "weights_": shares, "n_iter_": steps})
+        return Run(cost, centres, labels, {"weights_": shares, "n_iter_": steps})
 
     def _labels(self, rows: Any) -> Any:
         parts = self._expected(rows, self._centres, self.weights_)

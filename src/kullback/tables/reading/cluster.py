@@ -57,12 +57,26 @@ class ClusterSource(Source):
         return folded.summaries
 
 
+def _connected(address: str) -> Any:
+    from distributed import Client
+    from distributed.comm import resolve_address
+
+    try:
+        resolve_address(address)  # a client that is given a bad one hangs as it closes
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except ValueError as error:
+        example = "tcp://127.0.0.1:8786"
+        raise ValueError(f"scheduler must be an address such as {example}: {error}") from None
+    except OSError as error:
+        raise ConnectionError(f"no Dask scheduler answers at {address}: {error}") from None
+
+
 def _computed(parts: list[Any], scheduler: Any) -> _Folded:
     if not isinstance(scheduler, str):
         return merged(parts, _Folded.merge, scheduler)
-    from distributed import Client, KilledWorker
+    from distributed import KilledWorker
 
-    with Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+    with _connected(scheduler) as client:
         try:
             return merged(parts, _Folded.merge, client)
         except KilledWorker as error:
