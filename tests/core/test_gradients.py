@@ -14,9 +14,12 @@ from numpy.testing import assert_allclose
 
 import kullback as kb
 from kullback.arrays import tensors as kernels
+from kullback.measures import resolve
 from tests import truth
 from tests.cases import KINDS, MEASURES, hard_pairs
+from tests.engines import by_portable
 
+LOGIT_KL = partial(kb.kl, kind="logits")
 P, Q = np.random.default_rng(0).dirichlet(np.ones(5), (2, 3))
 # Kernels run the same dual numbers as the portable engine but compile slowly, so they get a sample.
 COMPILED = [("kl", "probs"), ("js", "logits"), ("chi_squared", "counts"), ("renyi:0.7", "logits")]
@@ -124,8 +127,33 @@ def test_jax_agrees_with_pytorch():
     inputs = tensors(t, s)
     function = partial(kb.js, kind="logits")
     expected = torch.autograd.grad(function(*inputs).sum(), inputs)
-    gradients = jax.jit(jax.vmap(jax.grad(function, (0, 1))))(t, s)
-    assert_allclose(np.array(gradients), np.array(expected), atol=1e-15)
+    for each in (function, partial(by_portable, resolve("js"), "logits")):
+        gradients = jax.jit(jax.vmap(jax.grad(each, (0, 1))))(t, s)
+        assert_allclose(np.array(gradients), np.array(expected), atol=1e-15)
+
+
+def test_jax_broadcasts_and_differentiates_twice():
+    def plain(t, s):
+        return (jax.nn.softmax(t) * (jax.nn.log_softmax(t) - jax.nn.log_softmax(s))).sum(-1)
+
+    def derivatives(function):
+        def total(t, s):
+            return (function(t, s) ** 2).sum()
+
+        mapped = jax.vmap(function, (None, 1))(P, Q.T)
+        return mapped, *jax.grad(total, (0, 1))(P, Q[0]), jax.hessian(total, 1)(P, Q[0])
+
+    found, right = (jax.jit(partial(derivatives, x))() for x in (LOGIT_KL, plain))
+    for pair in zip(found, right, strict=True):
+        assert_allclose(*pair, rtol=1e-9, strict=True)
+
+
+def test_vmap_in_pytorch_keeps_values_and_gradients():
+    t, s = inputs = tensors(P, Q)
+    mapped = torch.vmap(torch.vmap(LOGIT_KL, (None, 1)), (0, None))(t, s.T)
+    results = mapped, LOGIT_KL(t[:, None], s)
+    torch.testing.assert_close(*results)
+    torch.testing.assert_close(*(torch.autograd.grad(x.square().sum(), inputs) for x in results))
 
 
 def test_under_a_tracer_a_bad_row_is_nan():

@@ -1,5 +1,6 @@
 """Choosing an engine, and giving its result the caller's array type."""
 
+from importlib.util import find_spec
 from math import inf, log
 from typing import Any
 
@@ -54,7 +55,7 @@ def _from_numpy(inputs: Inputs, result: Any, factor: float) -> Array:
     return conversion.beside(inputs.like, result, inputs.dtype)
 
 
-def _by_portable(inputs: Inputs, job: Job, arrays: list[Array], output: Output = "values") -> Array:
+def by_portable(inputs: Inputs, job: Job, arrays: list[Array], output: Output = "values") -> Array:
     xp = frameworks.namespace(inputs.like)
     wide = job.measure.needs_float64 or 64 in [conversion.precision(x) for x in arrays]
     dtype = conversion.widest_float(inputs.like) if wide else inputs.dtype
@@ -80,10 +81,15 @@ def values(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
     if frameworks.is_torch(inputs.like):
         from kullback.arrays import operators
 
-        result = operators.by_kernel(job, arrays)
-    result = _by_portable(inputs, job, arrays) if result is None else result.to(inputs.dtype)
+        result = operators.by_kernel(job, arrays, inputs.dtype)
+    elif frameworks.is_jax(inputs.like) and find_spec("jax.experimental.buffer_callback"):
+        from kullback.arrays import callbacks
+
+        result = callbacks.by_kernel(job, arrays, inputs.dtype)
+    if result is None:
+        result = by_portable(inputs, job, arrays)
     check(inputs, measure, result)
-    return result * factor
+    return result if factor == 1 else result * factor
 
 
 def terms(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
@@ -95,7 +101,7 @@ def terms(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
         if invalid:
             faults.raise_for(inputs, measure, result[..., 0])
         return _from_numpy(inputs, result, factor)
-    result = _by_portable(inputs, job, inputs.in_library(), "terms")
+    result = by_portable(inputs, job, inputs.in_library(), "terms")
     if inputs.in_memory:
         check(inputs, measure, conversion.to_numpy(result).max(axis=-1))
     return result * factor
@@ -110,6 +116,6 @@ def matrix(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
             faults.raise_for(inputs, measure, result, paired=False)
         return _from_numpy(inputs, result, factor)
     p, q = inputs.in_library()
-    result = frameworks.map_rows(lambda x: _by_portable(inputs, job, [x[..., None, :], q]), p, q)
+    result = frameworks.map_rows(lambda x: by_portable(inputs, job, [x[..., None, :], q]), p, q)
     check(inputs, measure, result, paired=False)
     return result * factor

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kullback import measures
-from kullback.arrays import conversion, dispatch, vectors
+from kullback.arrays import conversion, dispatch, small
 from kullback.arrays.inputs import Inputs
 from kullback.arrays.labels import Labels, align, is_labelled
 from kullback.engines.portable import frameworks
@@ -20,8 +20,8 @@ from kullback.measures import Measure, resolve
 def _measured(
     given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
 ) -> Array:
-    if axis == -1 and base is None and (value := vectors.value(given, measure, kind)) is not None:
-        return value
+    if axis == -1 and base is None and (values := small.values(given, measure, kind)) is not None:
+        return values
     inputs = Inputs(given, kind, axis)
     values = dispatch.values(inputs, measure, dispatch.per_nat(measure, base))
     return values if inputs.labels is None else inputs.labels.on_values(values)
@@ -130,15 +130,8 @@ def surprisal(
     p = base_xp.astype(p, dtype, copy=False)
     xp, factor = ArrayNamespace([p]), dispatch.per_nat(measures.ENTROPY, base)
 
-    seen = conversion.to_numpy(p) if xp.can_look else np.empty(0)
-    if seen.size and not (seen.min() >= 0 and seen.max() <= 1):
-        place = np.argwhere(~((seen >= 0) & (seen <= 1)))[0].tolist()
-        raise ValueError(
-            f"p{place or ''} is {float(seen[*place]):g}, but a probability lies "
-            'in [0, 1]; say what else it is with kind="counts" or kind="logits"'
-        )
     if xp.can_look and not xp.differentiable:
-        with np.errstate(divide="ignore"):
+        with np.errstate(all="ignore"):
             values = xp.log(p)
         values *= -factor
         values += 0.0  # not -0.0
@@ -146,4 +139,11 @@ def surprisal(
         possible, valid = (p > 0) & (p <= 1), (p >= 0) & (p <= 1)
         values = 0.0 - xp.log(xp.guard(possible, p, 1.0)) * factor
         values = xp.where(possible, values, xp.where(valid, inf, nan))
+    if xp.can_look and not conversion.to_numpy(values).min(initial=0) >= 0:
+        seen = conversion.to_numpy(p)
+        place = np.argwhere(~((seen >= 0) & (seen <= 1)))[0].tolist()
+        raise ValueError(
+            f"p{place or ''} is {float(seen[*place]):g}, but a probability lies "
+            'in [0, 1]; say what else it is with kind="counts" or kind="logits"'
+        )
     return values if labels is None else labels.on_terms(values, transposed=False)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,9 +71,9 @@ def align(
             "give both as dicts, or both as arrays"
         )
     if len(dicts) == len(labelled):
-        classes: Any = list({key: None for x in inputs.values() for key in x})
-        aligned = {name: [x.get(key, absent) for key in classes] for name, x in inputs.items()}
-        return aligned, Labels(classes, None, as_dict=True)
+        blanks = dict.fromkeys(chain(*inputs.values()), absent)
+        aligned = {name: [*{**blanks, **x}.values()] for name, x in inputs.items()}
+        return aligned, Labels(list(blanks), None, as_dict=True)
 
     pandas, transposed = sys.modules["pandas"], axis in (0, -2)
     tables = {name: pandas.Series(x) if name in dicts else x for name, x in labelled.items()}

@@ -54,13 +54,22 @@ def is_plain(x: Tensor) -> bool:
     return not is_traced(x) and torch.autograd.forward_ad.unpack_dual(x).tangent is None
 
 
-def by_kernel(job: Job, inputs: list[Tensor]) -> Tensor | None:
+def _is_only_mapping() -> bool:
+    """Whether `vmap` is the one transformation at work. The operators have a rule for no other."""
+    if torch.compiler.is_compiling() or torch.autograd.forward_ad._current_level >= 0:
+        return False
+    active = torch._C._functorch.get_interpreter_stack() or ()
+    return {x.key() for x in active} == {torch._C._functorch.TransformType.Vmap}
+
+
+def by_kernel(job: Job, inputs: list[Tensor], dtype: torch.dtype) -> Tensor | None:
     """Each row's value with its gradient, or None if this is work for the portable engine."""
     has_kernel = inputs[0].is_cpu or tensors.uses_triton(inputs[0], job.kind)
-    if not (has_kernel and all(is_plain(x) for x in inputs) and (key := key_of(job.measure))):
+    reachable = all(is_plain(x) for x in inputs) or _is_only_mapping()
+    if not (has_kernel and reachable and (key := key_of(job.measure))):
         return None
     p, q = (*torch.broadcast_tensors(*map(saveable, inputs)), None)[:2]
-    return _values(p, q, key, job.kind, list(job.tolerances))
+    return _values(p, q, key, job.kind, list(job.tolerances)).to(dtype)
 
 
 def saveable(x: Tensor) -> Tensor:
@@ -101,6 +110,15 @@ def _empty_values(p: Tensor, q: Tensor | None, *_: Any) -> Tensor:
 @_gradient.register_fake
 def _empty_gradient(p: Tensor, q: Tensor | None, side: int, *_: Any) -> Tensor:
     return _given(p, q)[side].new_empty(p.shape)
+
+
+@_values.register_vmap
+def _mapped_values(info: Any, axes: Any, p: Tensor, q: Tensor | None, *options: Any) -> Any:
+    given = [
+        x.expand(info.batch_size, *x.shape) if axis is None else x.movedim(axis, 0)
+        for x, axis in zip(_given(p, q), axes, strict=False)
+    ]
+    return _values(*(*given, None)[:2], *options), 0
 
 
 def _keep_inputs(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:

@@ -136,18 +136,16 @@ class Launch(NamedTuple):
             ledgers[:, SLOTS + first] = 1
         out[:] = values[0]
 
+    def for_others(self) -> Callable[[NDArray[Any], NDArray[Any], NDArray[np.float64]], int]:
+        """`run`, as a function of any small matrices that are laid out like these, and of `out`."""
+        kernel, numbers = self.kernel(), self.numbers
+        run, size = kernel.run, kernel.remembered * (self.inputs[0].array.shape[1] + 16)
 
-def for_one_row(launch: Launch) -> Callable[[NDArray[Any], NDArray[Any]], Any]:
-    """The same launch, ready for any other short vectors of the same layout."""
-    kernel, numbers = launch.kernel(), launch.numbers
-    run, scratch = kernel.run, kernel.remembered * (launch.inputs[0].array.shape[1] + 16)
+        def launch(p: NDArray[Any], q: NDArray[Any], out: NDArray[np.float64]) -> int:
+            scratch = np.empty(size) if size else _NO_SCRATCH
+            return run(p, _IN_ORDER, q, _IN_ORDER, *_NO_TARGET, numbers, scratch, out)
 
-    def value(p: NDArray[Any], q: NDArray[Any]) -> Any:
-        out, space = np.empty(1), np.empty(scratch) if scratch else _NO_SCRATCH
-        run(p[None], _IN_ORDER, q[None], _IN_ORDER, *_NO_TARGET, numbers, space, out)
-        return out[0]
-
-    return value
+        return launch
 
 
 def _layout(inputs: list[Operand]) -> Layout:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kullback.engines.cpu.assembly import Plan, assemble
-from kullback.engines.cpu.launch import Launch, Operand, for_one_row
+from kullback.engines.cpu.launch import Launch, Operand
 from kullback.engines.cpu.memory import Storage
 from kullback.engines.rowwise import Care, Job, Output, Task
 from kullback.measures import Measure
@@ -37,17 +37,29 @@ def _attempts(job: Job, output: Output, *dtypes: np.dtype[Any]) -> list[_Attempt
 def _run(
     job: Job, output: Output, inputs: list[Operand], target: Operand | None, factors: Any
 ) -> tuple[Floats, int]:
-    first, *later = _attempts(job, output, *[x.array.dtype for x in inputs])
+    first = _attempts(job, output, *[x.array.dtype for x in inputs])[0]
     out = np.empty(inputs[0].size) if factors is None else factors.copy()
     declined = Launch(first.task, first.numbers, inputs, first.single, target).run(out)
-    for task, numbers, single in later:
-        if not declined:
-            break
+    return out, declined and _redo(job, output, inputs, out, target, factors)
+
+
+def _redo(
+    job: Job,
+    output: Output,
+    inputs: list[Operand],
+    out: Floats,
+    target: Operand | None = None,
+    factors: Any = None,
+) -> int:
+    """Replace the NaNs that the first attempt has left in `out`, and return how many remain."""
+    for task, numbers, single in _attempts(job, output, *[x.array.dtype for x in inputs])[1:]:
         rows = np.flatnonzero(np.isnan(out))
         redone = np.empty(rows.size) if factors is None else factors[rows]
         declined = Launch(task, numbers, inputs, single, target).rows(rows).run(redone)
         out[rows] = redone
-    return out, declined
+        if not declined:
+            break
+    return int(np.isnan(out).sum())
 
 
 def values(job: Job, inputs: list[Operand]) -> tuple[Floats, int]:
@@ -68,10 +80,25 @@ def gradient(
     return _run(job, side, inputs, target, factors)
 
 
-def for_vectors(job: Job, arrays: list[NDArray[Any]]) -> Callable[..., Any]:
-    """The first attempt alone, as a function of any short vectors that are laid out like these."""
+def prepared(job: Job, arrays: list[NDArray[Any]], wide: bool) -> Callable[..., Any]:
+    """`values`, for any small vectors or matrices laid out like these. None if a row is invalid."""
+    leading, count = arrays[0].shape[:-1], len(arrays)
+    operands = [Operand.of(x, leading) for x in arrays]
     task, numbers, single = _attempts(job, "values", *[x.dtype for x in arrays])[0]
-    return for_one_row(Launch(task, numbers, [Operand.of(x, ()) for x in arrays], single))
+    first_attempt, size = Launch(task, numbers, operands, single).for_others(), operands[0].size
+
+    def compute(p: NDArray[Any], q: NDArray[Any]) -> Any:
+        out = np.empty(size)
+        if not leading:
+            p, q = p[None], q[None]
+        if first_attempt(p, q, out) and _redo(job, "values", [*map(Operand, (p, q)[:count])], out):
+            return None
+        if not wide:
+            with np.errstate(over="ignore", under="ignore"):
+                out = out.astype(np.float32)
+        return out if leading else out[0]
+
+    return compute
 
 
 @lru_cache(maxsize=256)
