@@ -58,6 +58,7 @@ TEXTS = {
     "unnamed index": lambda f: plain(f, index=True),
     "title": lambda f: "\ufeffSales, 2024\r\n\r\nExported today,,,,\r\n" + plain(f),
     "empty rows": lambda f: with_line(with_line(plain(f), ",,,,"), "  ") + ",,,,\r\n\r\n",
+    "units": lambda f: plain(f).replace("\r\n", "\r\n$,-,,yyyy-mm-dd,\r\n", 1),
     "totals": lambda f: plain(f) + "Total,99,,,\r\n",
     "trailing separators": lambda f: plain(f, lineterminator="\r\n").replace("e\r\n", "e,\r\n"),
     "headers": lambda f: plain(f.rename(columns=lambda name: f" {name.upper()}")),
@@ -116,6 +117,45 @@ def test_a_folder_of_mixed_files(frame, tmp_path):
 def test_a_partitioned_folder(frame, tmp_path):
     frame.to_parquet(tmp_path, partition_cols=["city"])
     assert_holds(tmp_path, frame)
+
+
+def test_a_wide_parquet_file_is_read_in_bands_of_columns(frame, tmp_path, monkeypatch):
+    frame = pd.concat([frame] * 8, ignore_index=True)
+    (folder := tmp_path / "kind=a").mkdir()
+    for name in ("1", "2"):
+        frame.assign(kind="a").to_parquet(folder / f"{name}.parquet")
+    whole = kb.compare_tables(frame, tmp_path, by="paid", joint=True)
+    monkeypatch.setattr(files, "_BAND", 2)
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 1)
+    assert kb.compare_tables(frame, tmp_path, by="paid", joint=True) == whole
+    assert kb.compare_tables(tmp_path, tmp_path)["kind"].missing.current == 0
+    assert whole.current.rows == 2400
+
+
+@pytest.mark.parametrize(
+    ("row", "rows"),
+    [
+        *((units, 4) for units in (",kg,", "[text],,1/s", "text,°C,%")),
+        *((data, 5) for data in ("Eve,unknown,", "Ann,low,high", "Eve,?,-", "Eve,kg,7", ",inf,NA")),
+    ],
+)
+def test_a_row_of_units_is_told_from_data(tmp_path, row, rows):
+    (path := tmp_path / "a.csv").write_text(f"who,x,y\n{row}\n" + "Ann,1,2.5\nBob,3,4\n" * 2)
+    report = kb.compare_tables(path, path)
+    assert (report.current.rows, "units" in str(report.notes).split("a.csv")[-1]) == (
+        rows,
+        rows == 4,
+    )
+
+
+@pytest.mark.parametrize("other", ["b", "A"])
+def test_json_keys_and_types_that_come_late(tmp_path, other):
+    late = f'{{"a": 1.5, "{other}": 1, "m": "x", "s": {{"t u": 2}}}}\n'
+    (path := tmp_path / "a.jsonl").write_text('{"a": 1, "m": 1}\n' * 30_000 + late)
+    report = kb.compare_tables(path, path)
+    assert [each.label for each in report["a"].distribution] == ["1", "1.5"]
+    present = sorted(round((1 - each.missing.current) * 30_001) for each in report.columns)
+    assert present == [1, 1, 30_001, 30_001]
 
 
 def test_the_largest_sheet_or_the_one_named(frame, tmp_path):

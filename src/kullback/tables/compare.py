@@ -77,7 +77,7 @@ def compare_tables(
         open_anywhere(table, role, Reading(encoding, sheet), scheduler)
         for role, table in (("reference", reference), ("current", current))
     ]
-    stored = [source.fold(summarise) for source in sources]
+    stored = [source.fold(summarise, by_columns=True) for source in sources]
     ignored = {name for each in _listed(ignore) for name in _find(each, stored)}
     forced = {name: kind for each, kind in (types or {}).items() for name in _find(each, stored)}
     before, after = ([name for name in each.columns if name not in ignored] for each in stored)
@@ -159,7 +159,7 @@ def _respelled(
             source.rewrites[names[side]] = rewrite
             source.reading.notes.add(f"{source.name}, column {names[side]!r}: {note}.")
     return [
-        source.fold(summarise) if source.rewrites else table
+        source.fold(summarise, by_columns=True) if source.rewrites else table
         for source, table in zip(sources, tables, strict=True)
     ]
 

@@ -3,6 +3,7 @@
 import csv
 import glob
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,15 +12,24 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
 from kullback.tables.database import connect
 from kullback.tables.reading import layout
 from kullback.tables.summaries.spellings import MISSING
+from kullback.tables.summaries.summary import FURTHER_COLUMNS, counts_rows
 
 _BLOCK_ROWS, _BLOCK_BYTES = 1 << 18, 1 << 26
+_BAND = 32  # columns of Parquet read together, each of which holds a few MB of pages
 _LONGEST_LINE = 1 << 22
 _COMPRESSED = (".gz", ".zst")
+# Other dates stay text, so that an ambiguous one is not guessed.
+_READ_JSON = (
+    "FROM read_json(?, {}, format = 'auto', records = true, hive_partitioning = false, "
+    "dateformat = 'iso', timestampformat = 'iso')"
+)
+_FROM_EVERY_ROW = "sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0"
 
 
 @dataclass
@@ -28,6 +38,7 @@ class Reading:
 
     encoding: str = "utf-8"
     sheet: str | None = None
+    by_columns: bool = False  # a block need not hold whole rows
     typed: bool = True  # the format states each column's type
     semicolons: bool = False
     sparse: bool = False  # a row may leave out a column that it has no value for
@@ -70,6 +81,9 @@ def read_all(paths: list[Path], root: Path, reading: Reading) -> Iterator[pa.Tab
         folders = (part.partition("=") for part in path.relative_to(root).parts[:-1])
         constants = {name: unquote(value) for name, equals, value in folders if equals}
         for table in _read(path, reading):
+            if not counts_rows(table):
+                yield table.drop_columns([name for name in constants if name in table.column_names])
+                continue
             for name, value in constants.items():
                 if name not in table.column_names:
                     known = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
@@ -93,7 +107,7 @@ def _read(path: Path, reading: Reading) -> Iterator[pa.Table]:
                 f"it is not {reading.encoding} text; give its --encoding, such as cp1252 or utf-16"
             )
         elif "non-record JSON" in cause:
-            cause = 'it has no columns; each row must be an object, such as {"name": 1}'
+            cause = 'it has no columns; each row must be an object of named keys, such as {"a": 1}'
         raise ValueError(f"cannot read {path}: {cause[:300]}") from error
 
 
@@ -103,33 +117,44 @@ def _parquet(path: Path, reading: Reading) -> Iterator[pa.Table]:
     with path.open("rb") as stream:
         metadata = pq.read_metadata(stream)
     schema = metadata.schema.to_arrow_schema()
-    sizes: Counter[str] = Counter()
+    names, sizes = set(schema.names), Counter[str]()
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         for chunk in map(group.column, range(group.num_columns)):
-            sizes[chunk.path_in_schema] += chunk.total_uncompressed_size
+            sizes[_root(chunk.path_in_schema, names)] += chunk.total_uncompressed_size
     rows = block_rows(len(schema), sizes.total() / max(metadata.num_rows, 1))
+    banded = reading.by_columns and metadata.num_rows > rows and len(schema) > _BAND
     texts = (each.name for each in schema if each.type in (pa.string(), pa.large_string()))
     words = [name for name in texts if sizes[name] < 4 * metadata.num_rows]  # few, and repeated
     options = {"read_dictionary": words, "buffer_size": 1 << 16, "pre_buffer": False}
     with pq.ParquetFile(pa.OSFile(str(path)), metadata=metadata, **options) as file:
         yield schema.empty_table()
-        yield from (pa.table(batch) for batch in file.iter_batches(rows))
+        if not banded:
+            yield from map(pa.table, file.iter_batches(rows))
+            return
+        for place, band in enumerate(np.array_split(schema.names, -(-len(schema) // _BAND))):
+            size = sum(sizes[name] for name in band) / metadata.num_rows
+            for batch in file.iter_batches(block_rows(len(band), size), columns=band.tolist()):
+                yield pa.table(batch).replace_schema_metadata(FURTHER_COLUMNS if place else None)
+
+
+def _root(path: str, names: set[str]) -> str:
+    """The column that a leaf of a Parquet file belongs to."""
+    return path if path in names else path.partition(".")[0]
 
 
 def _json(path: Path, reading: Reading) -> Iterator[pa.Table]:
     reading.typed, reading.sparse = False, True
     with connect() as database:
-        # Dates stay text, so that an ambiguous one is not guessed.
-        records = database.sql(
-            "FROM read_json(?, records = true, sample_size = -1, map_inference_threshold = -1, "
-            "field_appearance_threshold = 0, hive_partitioning = false, "
-            "dateformat = 'iso', timestampformat = 'iso')",
-            params=[glob.escape(str(path.resolve()))],
-        )
+        pattern = glob.escape(str(path.resolve()))
+        records = database.sql(_READ_JSON.format(_FROM_EVERY_ROW), params=[pattern])
+        kinds = dict(zip(records.columns, map(str, records.types), strict=True))
+        # Stated types spare DuckDB a second survey, but would miss a key that it has renamed.
+        if not re.search(r"(\bC|_)\d+\b", str(kinds)):
+            records = database.sql(_READ_JSON.format("columns = ?"), params=[pattern, kinds])
         kept = []
-        for name, kind in zip(records.columns, records.types, strict=True):
+        for name, kind in kinds.items():
             quoted = '"' + name.replace('"', '""') + '"'
-            kept.append(f"{quoted} ->> '$' AS {quoted}" if str(kind) == "JSON" else quoted)
+            kept.append(f"{quoted} ->> '$' AS {quoted}" if kind == "JSON" else quoted)
         batches = records.project(", ".join(kept)).to_arrow_reader(block_rows(len(kept)) // 4)
         yield from map(pa.table, batches)
 
@@ -145,7 +170,7 @@ def _delimited(path: Path, reading: Reading) -> Iterator[pa.Table]:
     reading.typed, reading.semicolons = False, reading.semicolons or separator == ";"
     records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [(row, records.line_num) for row in islice(records, layout.HEAD)]
-    header, names = layout.find_header([row for row, _ in rows])
+    header, names = layout.find_header([row for row, _ in rows], reading.notes, path)
     places = [str(place) for place in range(len(names))]
     batches = pyarrow.csv.open_csv(
         pa.input_stream(str(path)),
@@ -201,7 +226,7 @@ def _workbook(path: Path, reading: Reading) -> Iterator[pa.Table]:
             )
         rows = ([*map(_cell_text, row)] for row in (sheet.iter_rows() if sheet.height else []))
         head = list(islice(rows, layout.HEAD))
-        header, names = layout.find_header(head)
+        header, names = layout.find_header(head, reading.notes, path)
         cells = head[header + 1 :]
         while cells := cells + list(islice(rows, block_rows(len(names)) // 8)):
             columns = [

@@ -11,9 +11,10 @@ from statistics import multimode
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kullback.tables.summaries.spellings import PLAIN_NUMBER
+from kullback.tables.summaries.spellings import MISSING, PLAIN_NUMBER
 
 HEAD = 200  # rows in which the separator and the header are sought
+_FIGURE = re.compile(r"\W*\d[\d\WeETZ]*")  # a number or a date, however it is written
 
 
 def find_separator(lines: list[str]) -> str:
@@ -37,8 +38,11 @@ def find_separator(lines: list[str]) -> str:
     return best if agreement(best) > 0.3 else ","
 
 
-def find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
-    """The first row that is about as full as the table, and a name for each column."""
+def find_header(rows: list[list[str]], notes: set[str], path: Path) -> tuple[int, list[str]]:
+    """The last row above the data, and a name for each column.
+
+    The names are in the first row that is about as full as the table.
+    """
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     used = [place for place, count in enumerate(filled) if count]
     if not used:
@@ -70,7 +74,27 @@ def find_header(rows: list[list[str]]) -> tuple[int, list[str]]:
     width = len(after[0])
     if any(names[width:]) or any(cell.strip() for row in after for cell in row[len(names) : width]):
         width = len(names)
+    if len(after[0]) == width and _holds_units(after[0], after[1:]):
+        header = used[-len(after)]
+        notes.add(f"{path}: the row of units under its header was left out.")
     return header, (names + [""] * width)[:width]
+
+
+def _holds_units(row: list[str], below: list[list[str]]) -> bool:
+    """Whether it has words over columns of figures, and nothing that is like the data."""
+    units, other_words = set(), False
+    for place, cell in enumerate(map(str.strip, row)):
+        if cell in MISSING or not cell.strip("-–—?."):
+            continue
+        column = {each[place].strip() for each in below if place < len(each)} - {*MISSING}
+        if cell in column or _FIGURE.fullmatch(cell) or re.match(PLAIN_NUMBER, cell):
+            return False
+        if len(column) > 1 and 2 * sum(bool(_FIGURE.fullmatch(x)) for x in column) > len(column):
+            units.add(cell)
+        else:
+            other_words |= cell[0] not in "(["
+    # One word beside a name, as in "Ann,unknown", is more likely a placeholder.
+    return len(units) > other_words
 
 
 def _is_total(first: pa.ChunkedArray) -> bool:

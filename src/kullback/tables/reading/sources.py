@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from kullback.tables.reading import files
 from kullback.tables.reading.files import Reading
-from kullback.tables.summaries.summary import Merged
+from kullback.tables.summaries.summary import Merged, counts_rows
 
 _MOST_THREADS = 4  # each holds a block
 
@@ -25,8 +25,12 @@ class Source:
     reading: Reading
     rewrites: dict[str, Callable[[pa.ChunkedArray], pa.Array]] = field(default_factory=dict)
 
-    def fold(self, summarise: Callable[[pa.Table], Merged]) -> Merged:
-        """The merged summaries of all blocks. `summarise` can be pickled, as can its result."""
+    def fold(self, summarise: Callable[[pa.Table], Merged], *, by_columns: bool = False) -> Merged:
+        """The merged summaries of all blocks. `summarise` can be pickled, as can its result.
+
+        `by_columns` says that it takes one column at a time, which allows much longer blocks.
+        """
+        self.reading.by_columns = by_columns
         if not (found := self.summaries(summarise)):
             raise ValueError(f"{self.name} has no rows")
         return found[0]
@@ -49,16 +53,22 @@ class Source:
         for table in self.tables():
             if not table.num_columns:
                 raise ValueError(f"{self.name} has no columns")
-            size = files.block_rows(table.num_columns, table.nbytes / max(table.num_rows, 1))
-            for start in range(0, table.num_rows, size):
-                piece = table.slice(start, size)
-                if waiting and (rows + len(piece) > size or piece.schema != waiting[0].schema):
+            widths = [column.nbytes / max(table.num_rows, 1) for column in table.columns]
+            size = files.block_rows(len(widths), sum(widths))
+            step = files.block_rows(1, max(widths)) if self.reading.by_columns else size
+            for start in range(0, table.num_rows, step):
+                piece = table.slice(start, step)
+                if waiting and (rows + len(piece) > size or not _alike(piece, waiting[0])):
                     yield pa.concat_tables(waiting)
                     waiting, rows = [], 0
                 waiting.append(piece)
                 rows += len(piece)
         if waiting:
             yield pa.concat_tables(waiting)
+
+
+def _alike(first: pa.Table, second: pa.Table) -> bool:
+    return first.schema == second.schema and counts_rows(first) == counts_rows(second)
 
 
 def as_one(summaries: Iterable[Merged]) -> list[Merged]:
@@ -124,7 +134,7 @@ def _tidied(block: pa.Table, source: str) -> pa.Table:
     }
     if not columns:
         raise ValueError(f"{source} has no columns")
-    return pa.table(columns)
+    return pa.table(columns, metadata=block.schema.metadata)
 
 
 def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:

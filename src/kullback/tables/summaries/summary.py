@@ -24,6 +24,8 @@ from kullback.tables.summaries.spellings import (
     matches,
 )
 
+# The metadata of a block that holds more columns of rows which another block counts.
+FURTHER_COLUMNS = {b"kullback": b"further columns"}
 _PROBE = 64  # values that decide which spellings are worth trying
 _LONGEST_VALUE = 100  # bytes of a number or a date
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -75,9 +77,14 @@ class TableSummary:
         return TableSummary(self.rows + other.rows, merge_by_key(self.columns, other.columns))
 
 
+def counts_rows(block: pa.Table) -> bool:
+    return block.schema.metadata != FURTHER_COLUMNS
+
+
 def summarise(block: pa.Table) -> TableSummary:
     columns = map(_summarise_column, block.columns)
-    return TableSummary(block.num_rows, dict(zip(block.column_names, columns, strict=True)))
+    rows = block.num_rows if counts_rows(block) else 0
+    return TableSummary(rows, dict(zip(block.column_names, columns, strict=True)))
 
 
 def storage_of(array: pa.ChunkedArray) -> str:
