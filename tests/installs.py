@@ -71,20 +71,8 @@ def sources(clone):
 def lowest(extra, clone):
     """A file that pins the lowest version of each direct dependency that the others allow."""
     pins = clone / f"lowest-{extra}.txt"
-    choice = ["--resolution", "lowest-direct", "--python-version", OLDEST_PYTHON]
-    run(
-        "uv",
-        "pip",
-        "compile",
-        "-q",
-        "pyproject.toml",
-        "--extra",
-        extra,
-        *choice,
-        "-o",
-        pins,
-        cwd=clone,
-    )
+    choice = ["--extra", extra, "--resolution", "lowest-direct", "--python-version", OLDEST_PYTHON]
+    run("uv", "pip", "compile", "--quiet", "pyproject.toml", *choice, "-o", pins, cwd=clone)
     return pins
 
 
