@@ -187,6 +187,20 @@ def test_top_k_with_one_bucket_for_the_rest(tmp_path):
         top_k_distillation(TopK(p[:2] + 5, torch.arange(2)), q)
 
 
+def test_the_gradient_of_the_bucket_for_the_rest():
+    teacher = top_k(TEACHER, 5, temperature=2)
+
+    def plain(student):
+        chosen = (student / 2).softmax(-1).gather(-1, teacher.indices)
+        q = torch.cat([chosen, 1 - chosen.sum(-1, keepdim=True)], -1)
+        log_p = torch.cat([teacher.log_probs, teacher.log_rest[..., None]], -1).double()
+        return per_token(log_p, q.log()).mean()
+
+    loss = partial(top_k_distillation, teacher)
+    assert_matches(loss, plain, [STUDENT])
+    assert_matches(torch.compile(loss, fullgraph=True, backend="aot_eager"), plain, [STUDENT])
+
+
 @pytest.mark.parametrize("measure", ["kl", "reverse_kl", "js"])
 def test_top_k_rises_to_the_full_loss(measure):
     def loss(student, k):

@@ -7,13 +7,8 @@ from kullback import arrays
 from kullback.arrays import Kind, lazy
 from kullback.arrays.dispatch import per_nat
 from kullback.arrays.lazy import is_lazy
+from kullback.engines.portable.frameworks import is_distribution
 from kullback.measures import ENTROPY, JS, KL, JensenShannon, Measure, resolve
-
-
-def is_distribution(x: Any) -> bool:
-    """Whether x is an object of `scipy.stats` or `torch.distributions`."""
-    kind = type(x)
-    return hasattr(kind, "log_prob") or hasattr(kind, "logpdf") or hasattr(kind, "logpmf")
 
 
 def _is_generator(measure: Any) -> bool:

@@ -35,6 +35,8 @@ def as_array(name: str, x: Any) -> Array:
         x = _as_numpy(name, x)
     elif frameworks.is_torch(x) and x.layout != sys.modules["torch"].strided:
         raise TypeError(f"{name} is a sparse tensor; pass {name}.to_dense()")
+    elif type(x).__module__.startswith("dask."):
+        raise TypeError(f"{name} is a Dask array, but is needed in memory; pass {name}.compute()")
     if not precision(x):
         raise TypeError(f"{name} must hold real numbers of 16 bits or more, not {x.dtype}")
     return x

@@ -33,9 +33,14 @@ def fused_loss(
     given = given if early or not torch.is_grad_enabled() else [saveable(x) for x in given]
     places = [i for i, x in enumerate(inputs) if x is not None]
     wanted = [early and x.requires_grad for x in given]
-    # As a tensor, an option that changes from step to step needs no new compilation.
-    numbers = torch.stack([torch.ones((), dtype=torch.float64, device="cpu") * x for x in recipe])
-    return _run(given, factors, labels, places, wanted, key, numbers, summed)[0]
+    return _run(given, factors, labels, places, wanted, key, _as_tensor(recipe), summed)[0]
+
+
+def _as_tensor(recipe: Recipe) -> Tensor:
+    """In a tensor, an option that changes from step to step needs no new compilation."""
+    if torch.compiler.is_compiling():
+        return torch.stack([torch.ones((), dtype=torch.float64, device="cpu") * x for x in recipe])
+    return torch.tensor(recipe, dtype=torch.float64, device="cpu")
 
 
 @torch.library.custom_op("kullback::distillation", mutates_args=(), tags=TAGS)

@@ -4,11 +4,11 @@ from math import inf
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from kullback.engines.portable.frameworks import is_in_memory
 from kullback.losses import tokens
+from kullback.losses.buckets import bucketed
 from kullback.losses.distilling import distillation
 from kullback.measures import Measure
 
@@ -32,7 +32,7 @@ def top_k(logits: Tensor, k: int, *, temperature: float = 1.0) -> TopK:
         raise ValueError(f"k must be from 1 to {logits.shape[-1]}, not {k}")
     tokens.check_positive("temperature", temperature)
     indices = logits.topk(k).indices
-    log_probs = _bucketed(logits.detach(), indices, temperature).log_softmax(-1)
+    log_probs = bucketed(logits.detach(), indices, indices >= 0, temperature).log_softmax(-1)
     return TopK(log_probs[..., :-1], indices, log_probs[..., -1], float(temperature))
 
 
@@ -61,13 +61,8 @@ def top_k_distillation(
     if indices.shape != log_probs.shape or indices.shape[:-1] != student_logits.shape[:-1]:
         shapes = ", ".join(str(tuple(x.shape)) for x in (log_probs, indices, student_logits))
         raise ValueError(f"log_probs, indices and student_logits must share their tokens: {shapes}")
-    kept = (
-        tokens.token_factors(log_probs[..., 0], mask, options.get("weights"), "none", None)[
-            ..., None
-        ]
-        != 0
-    )
-    log_probs, size = log_probs.where(kept, -inf), student_logits.shape[-1]
+    factors = tokens.token_factors(log_probs[..., 0], mask, options.get("weights"), "none", None)
+    log_probs, size = log_probs.where(factors[..., None] != 0, -inf), student_logits.shape[-1]
     present = log_probs != -inf
     if is_in_memory(indices):
         _check_teacher(log_probs, indices.long(), present, size)
@@ -75,22 +70,9 @@ def top_k_distillation(
         log_rest = _remainder(log_probs)
     log_rest = tokens.per_token("log_rest", log_rest, log_probs[..., 0])
     teacher_logits = torch.cat([log_probs, log_rest[..., None]], -1)
-    # Padding points to one more class, which is impossible.
-    padded = F.pad(student_logits.where(kept, 0), (0, 1), value=-inf)
-    student = _bucketed(padded, indices.long().where(present, size), temperature)
+    student = bucketed(student_logits, indices.long(), present, temperature)
     loss = distillation(teacher_logits, student, measure, mask=mask, **options)
     return loss * temperature**2 if temperature_squared else loss
-
-
-def _bucketed(logits: Tensor, indices: Tensor, temperature: float) -> Tensor:
-    """The logits of `indices`, then that of all the others, summed rather than subtracted."""
-    wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    wide = (wide - wide.detach().amax(-1, keepdim=True)) / temperature
-    others = wide.scatter(-1, indices, -inf)
-    top = others.detach().amax(-1, keepdim=True)
-    some = top != -inf
-    mass = (others - top.where(some, 0)).exp().sum(-1, keepdim=True)
-    return torch.cat([wide.gather(-1, indices), top + mass.where(some, 1).log()], -1)
 
 
 def _remainder(log_probs: Tensor) -> Tensor:

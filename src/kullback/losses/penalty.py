@@ -33,16 +33,10 @@ def kl_penalty(
     given = {"log_policy": log_policy, "log_reference": log_reference}
     given["log_behaviour"] = log_policy if log_behaviour is None else log_behaviour
     factors = _checked_factors(given, mask, weights, reduction, denominator)
-    policy, reference, behaviour = (
-        x.where(factors != 0, 0).to(factors.dtype) for x in given.values()
-    )
-    fixed, reference, behaviour = policy.detach(), reference.detach(), behaviour.detach()
-    value = _k3(fixed, reference, behaviour)
-    slope = (fixed - behaviour).exp() * (fixed - reference)
-    # Where either has overflowed there is no direction to follow, and inf × 0 would be NaN.
-    usable = slope.isfinite()
-    moved = slope.where(usable, 0) * (policy - fixed).where(usable, 0)
-    return tokens.reduced(value + moved, factors, reduction)
+    policy, reference, behaviour = (x.detach().to(factors.dtype) for x in given.values())
+    slope = (policy - behaviour).exp() * (policy - reference)
+    losses = _k3(policy, reference, behaviour) + _zero_with_slope(log_policy, slope)
+    return tokens.reduced(losses, factors, reduction)
 
 
 def kl_estimate(
@@ -63,19 +57,26 @@ def kl_estimate(
         raise ValueError(f'estimator must be "k1", "k2" or "k3", not {estimator!r}')
     given = {"log_policy": log_policy, "log_reference": log_reference}
     factors = _checked_factors(given, mask, weights, reduction, denominator)
-    policy, reference = (x.where(factors != 0, 0).to(factors.dtype) for x in given.values())
+    policy, reference = (x.to(factors.dtype) for x in given.values())
+    losses = k1 = (policy - reference).where(factors != 0, 0)
+    if estimator == "k2":
+        losses = k1 * k1 / 2
     if estimator == "k3":
-        return tokens.reduced(_k3(policy, reference, policy), factors, reduction)
-    k1 = policy - reference
-    return tokens.reduced(k1 if estimator == "k1" else k1 * k1 / 2, factors, reduction)
+        losses = _k3(policy.detach(), reference.detach(), policy.detach())
+        losses = losses + _zero_with_slope(k1, -(-k1.detach()).expm1())
+    return tokens.reduced(losses, factors, reduction)
+
+
+def _zero_with_slope(x: Tensor, slope: Tensor) -> Tensor:
+    """Where either has overflowed there is no direction to follow, and inf × 0 would be NaN."""
+    return slope.nan_to_num(0.0, 0.0, 0.0) * (x - x.detach()).nan_to_num(0.0)
 
 
 def _k3(policy: Tensor, reference: Tensor, behaviour: Tensor) -> Tensor:
     """KL's term for this token, over the chance of drawing it."""
     xp, d = ArrayNamespace([policy, reference]), (policy - reference).where(policy != reference, 0)
-    term = KL.term(xp, unit_pair(xp, d.where(d.abs() != inf, 0)))
-    term = term.where(d != -inf, KL.p_zero.limit).where(d != inf, KL.q_zero.limit)
-    scale = xp.exp(xp.where(d > 0, policy, reference) - behaviour)
+    term = KL.term(xp, unit_pair(xp, d.clamp(min=-1e30)))  # so that 0 log 0 is 0
+    scale = (policy.maximum(reference) - behaviour).exp()
     return (scale * term).where(term != 0, 0).where(term != inf, inf)
 
 
@@ -92,7 +93,7 @@ def _checked_factors(
     factors = tokens.token_factors(policy, mask, weights, reduction, denominator)
     for name, x in given.items():
         tokens.per_token(name, x, policy)
-        if is_in_memory(x):
+        if is_in_memory(x) and x.numel() and not x.max() <= 1e-2:
             wrong = ~(x <= 1e-2) & (factors != 0)
             if wrong.any():
                 place = wrong.nonzero()[0].tolist()

@@ -61,6 +61,9 @@ def token_factors(
     if denominator is not None and reduction != "mean":
         raise ValueError(f'a denominator is for reduction "mean", not {reduction!r}')
     dtype = torch.promote_types(like.dtype, torch.float32)
+    if mask is None and weights is None and denominator is None:
+        share = 1 / max(like.numel(), 1) if reduction == "mean" else 1
+        return torch.full_like(like, share, dtype=dtype)
     factors = torch.ones_like(like, dtype=dtype)
     kept = factors != 0 if mask is None else _as_flags(per_token("mask", mask, like))
     if weights is not None:

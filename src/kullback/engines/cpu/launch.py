@@ -1,7 +1,7 @@
 """Running a task over rows of NumPy arrays: the choice of layout, and the sharing among threads."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +38,7 @@ class Operand(NamedTuple):
         if array.flags.c_contiguous:
             return cls(array.reshape(-1, array.shape[-1]))
         steps = [np.arange(size) * step for size, step in zip(leading, array.strides, strict=False)]
-        return cls(array[(0,) * (array.ndim - 2)], np.ravel(sum(np.ix_(*steps))))
+        return cls(array[(0,) * (array.ndim - 2)], reduce(np.add.outer, steps).ravel())
 
     @property
     def size(self) -> int:

@@ -17,6 +17,12 @@ def is_jax(x: Any) -> bool:
     return jax is not None and isinstance(x, jax.Array)
 
 
+def is_distribution(x: Any) -> bool:
+    """Whether x is an object of `scipy.stats` or `torch.distributions`."""
+    kind = type(x)
+    return hasattr(kind, "log_prob") or hasattr(kind, "logpdf") or hasattr(kind, "logpmf")
+
+
 def namespace(x: Array) -> Any:
     if is_torch(x):  # named outright, which `torch.compile` can follow
         import array_api_compat.torch

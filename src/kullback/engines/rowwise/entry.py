@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from kullback.measures.definition import Namespace, Pair, Value
+from kullback.measures.definition import ASYMPTOTE, Measure, Namespace, Pair, Value
 
 
 class Entry(NamedTuple):
@@ -31,3 +31,17 @@ def unit_pair(xp: Namespace, log_ratio: Value) -> Pair:
         gap=xp.where(p_larger, -shortfall, shortfall),
         log_ratio=log_ratio,
     )
+
+
+def unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> tuple[Value, Value]:
+    """The term of `unit_pair`, less a factor that could overflow, and that factor's logarithm.
+
+    A term that grows as a power of p/q is, far out, its asymptote.
+    """
+    beyond: Value = 0.0
+    if measure.steep:
+        growth = xp.where(log_ratio > 0, measure.q_zero.growth, measure.p_zero.growth)
+        beyond = xp.maximum(growth * xp.abs(log_ratio) - ASYMPTOTE, 0.0)
+        start = xp.where(log_ratio > 0, ASYMPTOTE, -ASYMPTOTE) / xp.guard(beyond > 0, growth, 1.0)
+        log_ratio = xp.where(beyond > 0, start, log_ratio)
+    return measure.term(xp, unit_pair(xp, log_ratio), *measure.parameters), beyond

@@ -3,7 +3,7 @@
 from math import inf, nan
 from typing import Any
 
-from kullback.engines.rowwise.entry import Entry, unit_pair
+from kullback.engines.rowwise.entry import Entry, unit_term
 from kullback.engines.rowwise.rows import Rows
 from kullback.engines.rowwise.sides import mass_beside_top
 from kullback.measures.definition import ASYMPTOTE, Edge, Formula, Measure, Namespace, Pair, Value
@@ -29,17 +29,13 @@ def term_at_zero(xp: Namespace, measure: Measure, entry: Entry, otherwise: Value
 
 
 def _steep_term(xp: Namespace, measure: Measure, entry: Entry) -> Value:
-    """A term that grows as a power of p/q. Far out it is its asymptote, taken in logarithms."""
-    d = entry.log_ratio
-    growth = xp.where(d > 0, measure.q_zero.growth, measure.p_zero.growth)
-    beyond = growth * xp.abs(d) - ASYMPTOTE
-    far = beyond > 0
-    start = xp.where(d > 0, ASYMPTOTE, -ASYMPTOTE) / xp.guard(far, growth, 1.0)
-    term = measure.term(xp, unit_pair(xp, xp.where(far, start, d)), *measure.parameters)
-    in_logs = far | ((entry.weight < xp.by_precision(d, single=1e-30, double=1e-290)) & (term > 1))
+    """A term that grows as a power of p/q, taken in logarithms where it must be."""
+    term, beyond = unit_term(xp, measure, entry.log_ratio)
+    faint = entry.weight < xp.by_precision(entry.log_ratio, single=1e-30, double=1e-290)
+    in_logs = (beyond > 0) | (faint & (term > 1))
 
     def from_logs() -> Value:
-        log_term = xp.log(xp.guard(in_logs, term, 1.0)) + xp.where(far, beyond, 0.0)
+        log_term = xp.log(xp.guard(in_logs, term, 1.0)) + beyond
         return xp.exp(entry.log_larger() + log_term)
 
     return xp.patch(in_logs, entry.weight * term, from_logs)
