@@ -39,7 +39,11 @@ gpu: .venv/with-bench
 	$(BIN)/pytest -q tests/gpu
 	$(BIN)/python -m benchmarks.gpu
 
-.venv/with-%: pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0 --editable ".[$*]"
+# This is the PyTorch that the manual's figures come from. It has no build for Python 3.15.
+.venv/with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet "torch==2.13.0; python_version < '3.15'" --editable ".[$*]"
 	touch $@
+
+$(BIN)/pip:
+	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('name Python 3.11 or later: make PYTHON=...')"
+	$(PYTHON) -m venv .venv
