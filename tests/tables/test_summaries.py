@@ -52,7 +52,9 @@ def test_blocks_and_threads_do_not_change_the_report(monkeypatch, threads):
     monkeypatch.setattr(pa, "cpu_count", lambda: threads)
     fold = sources.Source.fold  # what a cluster would be sent must survive pickling
     monkeypatch.setattr(
-        sources.Source, "fold", lambda self, work: fold(self, pickle.loads(pickle.dumps(work)))
+        sources.Source,
+        "fold",
+        lambda self, work, **how: fold(self, pickle.loads(pickle.dumps(work)), **how),
     )
     assert kb.compare_tables(*tables, by="few", joint=True) == expected
 

@@ -35,7 +35,7 @@ def explained(finding: Finding, counted: Counted, measures: Mapping[str, Measure
 
 
 def _share(label: str, part: Counts, whole: Counts) -> Share:
-    return Share(label, *(part / whole).tolist())
+    return Share(label, part.item(0) / whole.item(0), part.item(1) / whole.item(1))
 
 
 def _unclassed_label(counted: Counted) -> str:
@@ -98,11 +98,10 @@ def _distribution(counted: Counted) -> list[Share]:
     if counted.column.type == "advancing":
         classes = ranges_of(counted.column, counted.sides)
     bars = _even_bars(classes) if classes.ordered else _largest_bars(classes, rows)
-    unclassed = counted.present - classes.cells.sum(axis=1)
+    unclassed = counted.present - classes.sizes
     bars += [(_unclassed_label(counted), unclassed), ("(missing)", rows - counted.present)]
-    return [
-        _share(label, counts, rows) for label, counts in bars if counts.any() or label[:1] != "("
-    ]
+    shares = (_share(label, counts, rows) for label, counts in bars)
+    return [each for each in shares if each.label[:1] != "(" or each.reference or each.current]
 
 
 def _even_bars(classes: Classes) -> list[tuple[str, Counts]]:
@@ -111,7 +110,7 @@ def _even_bars(classes: Classes) -> list[tuple[str, Counts]]:
     if len(values) <= _BARS_OF_NUMBERS:
         return [(classes.describe(cell, cell), cells[:, cell]) for cell in range(len(values))]
     finite = np.isfinite(values)
-    pooled = Histogram(values[finite], cells.sum(axis=0)[finite])
+    pooled = Histogram(values[finite], classes.pooled[finite])
     low, lower, upper, high = pooled.quantiles(0.005, 0.1, 0.9, 0.995)
     if upper > lower:
         low, high = (
@@ -124,10 +123,12 @@ def _even_bars(classes: Classes) -> list[tuple[str, Counts]]:
         low, width = low - step / 2, np.ceil(width / step) * step
     edges = np.cumsum([low, *[width] * (_BARS_OF_NUMBERS - 1)])[1:]
     cuts = [0, *np.searchsorted(values, edges[edges <= high]).tolist(), len(values)]
-    return [
-        (classes.describe(start, end - 1) if end > start else "", cells[:, start:end].sum(axis=1))
-        for start, end in pairwise(cuts)
-    ]
+    below = np.zeros((len(values) + 1, 2), np.int64)
+    cells.cumsum(axis=1, out=below[1:].T)
+    labels = (
+        classes.describe(start, end - 1) if end > start else "" for start, end in pairwise(cuts)
+    )
+    return list(zip(labels, np.diff(below[cuts], axis=0), strict=True))
 
 
 def _largest_bars(classes: Classes, rows: Counts) -> list[tuple[str, Counts]]:
@@ -138,5 +139,5 @@ def _largest_bars(classes: Classes, rows: Counts) -> list[tuple[str, Counts]]:
     shown = np.argsort(-weight, kind="stable")[:_BARS_OF_CATEGORIES]
     shown = shown[np.argsort(-cells[0, shown], kind="stable")]
     bars = [(classes.describe(cell, cell), cells[:, cell]) for cell in shown]
-    rest = cells.sum(axis=1) - cells[:, shown].sum(axis=1)
+    rest = classes.sizes - cells[:, shown].sum(axis=1)
     return [*bars, (f"({cells.shape[1] - len(shown):,} more)" if classes.exact else "(more)", rest)]

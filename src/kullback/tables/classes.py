@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 from math import floor, isfinite, log10
 
 import numpy as np
@@ -30,7 +31,15 @@ class Classes:
     ordered: bool = False
     exact: bool = True  # a cell holds one value
 
-    @property
+    @cached_property
+    def sizes(self) -> Counts:
+        return self.cells.sum(axis=1)
+
+    @cached_property
+    def pooled(self) -> Counts:
+        return self.cells[0] + self.cells[1]
+
+    @cached_property
     def counts(self) -> Counts:
         return np.add.reduceat(self.cells, self.starts, axis=1)
 
@@ -66,7 +75,7 @@ def bin_starts(cells: Counts, bins: int | None = None) -> NDArray[np.intp]:
     pooled, smaller = cells.sum(axis=0), int(cells.sum(axis=1).min())
     tails = []
     if bins is None:
-        bins = int(np.clip(round(smaller**0.4), _FEWEST_BINS, _MOST_BINS))
+        bins = min(max(round(smaller**0.4), _FEWEST_BINS), _MOST_BINS)
         tails = [share for share in (1 / bins / 3, 1 / bins / 9) if share * smaller >= 10]
         if len(pooled) <= _FEW_VALUES:
             return np.arange(len(pooled))
@@ -85,6 +94,8 @@ def labels_of(sides: Sides) -> tuple[Labels, Labels]:
     dropped = max(side.reading(POINT).dropped for side in sides)
 
     def with_numbers(labels: Labels, numbers: Histogram) -> Labels:
+        if not numbers.total:
+            return labels
         strings = pa.array(truncated(numbers.values, dropped)).cast(pa.large_string())
         return labels.merge(Labels.of(strings, numbers.counts))
 
@@ -112,11 +123,12 @@ def ranges_of(column: Column, sides: Sides) -> Classes:
     word = _wording(column.family, values, cells)
 
     def describe(first: int, last: int) -> str:
+        low, high = values.item(first), values.item(last)
         if first == last:
-            return word(values[first])
+            return word(low)
         if first == 0 or last == len(values) - 1:
-            return f"≤ {word(values[last])}" if first == 0 else f"≥ {word(values[first])}"
-        return f"{word(values[first])} to {word(values[last])}"
+            return f"≤ {word(high)}" if first == 0 else f"≥ {word(low)}"
+        return f"{word(low)} to {word(high)}"
 
     # A few whole numbers may be codes, whose changes would cancel within a bin.
     codes = (
@@ -132,14 +144,14 @@ def _in_single_precision(values: Floats, cells: Counts, whole: bool) -> tuple[Fl
     """Both sides as float32, so that a trip through it changes nothing, unless that blurs them."""
     with np.errstate(over="ignore"):
         single = values.astype(np.float32).astype(np.float64)
-    sides = cells > 0
     rounded = joined(single, cells)
     if whole and len(rounded[0]) == 1 and not np.any(single == values):
         return values, cells  # one large whole number has become another
-    keeps_all = np.count_nonzero(rounded[1]) == np.count_nonzero(sides)
+    if np.count_nonzero(rounded[1]) == np.count_nonzero(cells):
+        return rounded
     low, high = Histogram(values, cells.sum(axis=0)).quantiles(0.01, 0.99)
     fine = 1e-30 < max(abs(low), abs(high)) < min(2.0**20 * (high - low), 1e38)
-    return rounded if keeps_all or fine else (values, cells)
+    return rounded if fine else (values, cells)
 
 
 def _wording(kind: str, values: Floats, cells: Counts) -> Callable[[float], str]:

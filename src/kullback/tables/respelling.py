@@ -45,13 +45,13 @@ def _in_reference_case(sides: Sides) -> list[Respelling]:
     """Unless the reference shows that case matters, by holding values that differ in it alone."""
     if any(side.labels.histogram.dropped for side in sides):
         return []
-    known, seen = (
-        names.filter(pc.less(pc.utf8_length(names), LONGEST_NAME))
-        for names in (side.labels.names for side in sides)
-    )
+    known, seen = (side.labels.names for side in sides)
     new = seen.filter(pc.invert(pc.is_in(seen, known)))
     if not len(new):
         return []
+    known, new = (
+        each.filter(pc.utf8_length(each).to_numpy() < LONGEST_NAME) for each in (known, new)
+    )
     folded = _folded(known)
     places = pc.index_in(_folded(new), folded)
     if places.null_count == len(new) or len(folded.unique()) < len(known):

@@ -40,20 +40,20 @@ class Counted:
 
     @property
     def unclassed(self) -> Counts:
-        return self.present - self.classes.cells.sum(axis=1)
+        return self.present - self.classes.sizes
 
     @cached_property
     def counts(self) -> Counts:
         """Of every row: the classes, then any other values, then any missing ones."""
         counts = np.column_stack([self.classes.counts, self.unclassed, self.rows - self.present])
-        return counts[:, counts.any(axis=0)]
+        return counts.compress(counts[0] + counts[1], axis=1)
 
     def estimate(self, measure: Measure) -> Estimate:
         return estimate_from_counts(self.counts[0], self.counts[1], measure)
 
     def noise_floor(self) -> float:
         """The effect that chance alone exceeds one time in twenty."""
-        rows, classes = self.rows.sum(), self.counts.shape[1]
+        rows, classes = int(self.rows.sum()), self.counts.shape[1]
         if classes == rows:
             return log(2)
         # A class's first row says nothing about its ratio, so the others must speak for it.
@@ -62,7 +62,7 @@ class Counted:
 
 
 def effect_per_chi_squared(rows: Counts) -> float:
-    return float(np.sum(1 / rows) / 8)
+    return sum(1 / each for each in rows.tolist()) / 8
 
 
 @dataclass(frozen=True)

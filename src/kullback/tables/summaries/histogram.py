@@ -7,6 +7,7 @@ in advance, an outlier costs one cell, and the result does not depend on how row
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +38,15 @@ class Histogram:
         else:
             order = np.argsort(values)
             values, counts = values[order], counts[order]
-        known = int(np.searchsorted(values, np.nan))
-        values = values[:known] + 0.0  # a copy, with no -0
-        values, counts = joined(values, None if counts is None else counts[:known])
-        return Histogram(values, counts, bool(np.all(values == np.floor(values))))._capped()
+        known = int(values.searchsorted(np.nan))
+        values += 0.0  # no -0
+        values, counts = values[:known], None if counts is None else counts[:known]
+        if _all_whole(values[::64]):
+            values, counts = joined(values, counts)
+            return _capped(values, counts, _all_whole(values))
+        return _capped(values, counts, whole=False)
 
-    @property
+    @cached_property
     def total(self) -> int:
         return int(self.counts.sum())
 
@@ -54,8 +58,8 @@ class Histogram:
         return (_SKETCH - 1) * 2.0**64 / float(self.sketch[-1])
 
     def quantiles(self, *levels: float) -> list[float]:
-        ranks = np.maximum(np.multiply(levels, self.total), 1)
-        return self.values[np.searchsorted(np.cumsum(self.counts), ranks)].tolist()
+        ranks = [max(level * self.total, 1) for level in levels]
+        return self.values[self.counts.cumsum().searchsorted(ranks)].tolist()
 
     def merge(self, other: Histogram) -> Histogram:
         dropped, whole = max(self.dropped, other.dropped), self.whole and other.whole
@@ -64,34 +68,44 @@ class Histogram:
         values, counts = joined(values[order], np.concatenate([self.counts, other.counts])[order])
         sketch = None
         if whole and dropped:
-            sketch = np.union1d(self._least_hashes(), other._least_hashes())[:_SKETCH]
-        return Histogram(values, counts, whole, dropped, sketch)._capped()
-
-    def _capped(self) -> Histogram:
-        cap = _MOST_WHOLE_CELLS if self.whole else _MOST_CELLS
-        if len(self.values) <= cap:
-            return self
-        bits = self.values.view(np.uint64)
-        changes = bits[1:] ^ bits[:-1]  # neighbours join once their highest changed bit is dropped
-        changes.partition(-cap)
-        dropped = int(changes[-cap]).bit_length()
-        values, counts = joined(truncated(self.values, dropped), self.counts)
-        sketch = self._least_hashes() if self.whole else None
-        return Histogram(values, counts, self.whole, dropped, sketch)
-
-    def _least_hashes(self) -> Bits:
-        if self.sketch is not None:
-            return self.sketch
-        return np.sort(scrambled(self.values.view(np.uint64)))[:_SKETCH].copy()
+            sketches = (_sketch(each.values, each.sketch) for each in (self, other))
+            sketch = np.union1d(*sketches)[:_SKETCH]
+        return _capped(values, counts, whole, dropped, sketch)
 
 
 EMPTY = Histogram(np.empty(0), np.empty(0, np.int64))
 
 
+def _all_whole(values: Floats) -> bool:
+    return bool((values == np.floor(values)).all())
+
+
+def _capped(
+    values: Floats, counts: Counts | None, whole: bool, dropped: int = 0, sketch: Bits | None = None
+) -> Histogram:
+    """Of ascending values. Fractions may repeat, and without `counts` each counts once."""
+    cap = _MOST_WHOLE_CELLS if whole else _MOST_CELLS
+    bits = values.view(np.uint64)
+    changes = bits[1:] ^ bits[:-1]  # neighbours join once their highest changed bit is dropped
+    if np.count_nonzero(changes) >= cap:
+        sketch = _sketch(values, sketch) if whole else None
+        changes.partition(-cap)
+        dropped = int(changes[-cap]).bit_length()
+        values = truncated(values, dropped)
+    values, counts = joined(values, counts)
+    return Histogram(values.copy(), counts, whole, dropped, sketch)  # a view would hold its block
+
+
+def _sketch(values: Floats, known: Bits | None) -> Bits:
+    return np.sort(scrambled(values.view(np.uint64)))[:_SKETCH].copy() if known is None else known
+
+
 def truncated(values: Floats, dropped: int) -> Floats:
     if not dropped:
         return values
-    return (values.view(np.uint64) & ~np.uint64((1 << dropped) - 1)).view(np.float64) + 0.0
+    rounded = (values.view(np.uint64) & ~np.uint64((1 << dropped) - 1)).view(np.float64)
+    rounded += 0.0
+    return rounded
 
 
 def scrambled(bits: Bits) -> Bits:
@@ -118,7 +132,7 @@ def joined(values: Floats, counts: Counts | None) -> tuple[Floats, Counts]:
     np.not_equal(values[1:], values[:-1], out=first[1:])
     if first.all():
         return values, np.ones(len(values), np.int64) if counts is None else counts
-    starts = np.flatnonzero(first)
+    (starts,) = first.nonzero()
     if counts is None:
         return values[starts], np.diff(starts, append=len(values))
     return values[starts], np.add.reduceat(counts, starts, axis=-1)

@@ -21,8 +21,9 @@ DAY = 86400
 YEAR = 365.25 * DAY
 _NULLS = ("NULL", "Null", "null", "\\N")
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NAN", "nan", "NaT", *_NULLS]
-PLAIN_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
-_SPACES = r" '’\x{a0}\x{202f}"
+# Both Arrow and Python read the patterns here.
+PLAIN_NUMBER = r"^(?i:[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|infinity))$"
+_SPACES = " '’\xa0\u202f"
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%z")
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Protocol, Self, TypeVar
@@ -115,9 +116,10 @@ def stored_numbers(array: pa.ChunkedArray) -> Floats:
 def cleaned(values: pa.Array) -> pa.Array:
     """As trimmed text, with null for whatever says that a value is missing."""
     strings = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
-    if not pc.all(pc.string_is_ascii(strings), min_count=0).as_py():
+    if pc.string_is_ascii(strings).false_count:
         strings = pc.utf8_normalize(strings, "NFKC")  # an accent has two encodings
-    return pc.if_else(pc.is_in(strings, _MISSING), None, strings)
+    missing = pc.is_in(strings, _MISSING)
+    return pc.if_else(missing, None, strings) if missing.true_count else strings
 
 
 def _summarise_column(array: pa.ChunkedArray) -> ColumnSummary:
@@ -137,13 +139,16 @@ def _summarise_column(array: pa.ChunkedArray) -> ColumnSummary:
 
 def _read_text(array: pa.ChunkedArray) -> tuple[dict[str, Histogram], Labels]:
     if array.type in (pa.string(), pa.large_string()):
-        probe = array[:_PROBE].drop_null()
+        probe = [each[:_LONGEST_VALUE] for each in array[:_PROBE].to_pylist() if each is not None]
         # Fractions seldom repeat, so casting them all is faster than finding the distinct ones.
-        if len(probe) and matches(probe, PLAIN_NUMBER).all() and not _suits(COMMA, probe):
+        if probe and all(_matching(probe, PLAIN_NUMBER)) and not _suits(COMMA, probe):
             with suppress(pa.ArrowInvalid):
                 return {POINT: Histogram.of(floats(array))}, NO_LABELS
     strings, counts = _distinct(array)
-    words = ~matches(strings, _ANY_SPELLING) | (floats(pc.binary_length(strings)) > _LONGEST_VALUE)
+    words = ~matches(strings, _ANY_SPELLING)
+    if words.all():
+        return {}, Labels.of(strings, counts)
+    words |= pc.binary_length(strings).to_numpy() > _LONGEST_VALUE
     spelled, readings = np.flatnonzero(~words), {}
     if len(spelled):
         values = _read_spelled(strings.take(spelled))
@@ -153,7 +158,7 @@ def _read_text(array: pa.ChunkedArray) -> tuple[dict[str, Histogram], Labels]:
 
 
 def _read_spelled(strings: pa.Array) -> dict[str, Floats]:
-    probe = strings.take(np.arange(0, len(strings), len(strings) // _PROBE + 1))
+    probe = strings.take(np.arange(0, len(strings), len(strings) // _PROBE + 1)).to_pylist()
     values: dict[str, Floats] = {}
     for name, spelling in SPELLINGS.items():
         if name == COMMA and not matches(strings, "[.,]").any():
@@ -163,12 +168,19 @@ def _read_spelled(strings: pa.Array) -> dict[str, Floats]:
     return values
 
 
-def _suits(spelling: str, probe: pa.Array) -> bool:
-    share = matches(probe, SPELLINGS[spelling].pattern).mean()
-    return bool(share > (0.5 if spelling == COMMA else 0))
+def _suits(spelling: str, probe: list[str]) -> bool:
+    found = _matching(probe, SPELLINGS[spelling].pattern)
+    return 2 * sum(found) > len(probe) if spelling == COMMA else any(found)
+
+
+def _matching(probe: list[str], pattern: str) -> Iterator[bool]:
+    """In Python, since Arrow would take longer to compile the pattern."""
+    return map(bool, map(re.compile(pattern, re.ASCII).match, probe))
 
 
 def _distinct(array: pa.ChunkedArray) -> tuple[pa.Array, Counts]:
     values, counts = pc.value_counts(array).flatten()
     strings = cleaned(values)
-    return strings.drop_null(), counts.filter(strings.is_valid()).to_numpy()
+    if strings.null_count:
+        strings, counts = strings.drop_null(), counts.filter(strings.is_valid())
+    return strings, counts.to_numpy()
