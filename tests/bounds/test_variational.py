@@ -75,13 +75,16 @@ def test_many_classes_are_compiled():
 
 
 def test_conjugates_are_the_known_ones():
-    t = np.minimum(PHI, 0.3)
+    t = np.minimum(3 * PHI, 0.3)
     for measure, conjugate in [
         ("kl", np.expm1(t)),
         (OWN, np.exp(t - 1)),
         ("js", -np.log(2 - np.exp(2 * t)) / 2),
         ("total_variation", np.maximum(t, -0.5)),
         ("reverse_kl", -np.log1p(-t)),
+        ("squared_hellinger", t / (1 - 2 * t)),
+        ("chi_squared", np.where(t < -2, -1, t + t**2 / 4)),
+        ("reverse_chi_squared", 2 - 2 * np.sqrt(1 - t)),
     ]:
         assert fenchel(t, P, Q, measure).value == pytest.approx(
             (P * t - Q * conjugate).sum(1), rel=1e-11

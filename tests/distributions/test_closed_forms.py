@@ -67,6 +67,24 @@ def test_float32_keeps_its_type_and_its_digits(name):
     np.testing.assert_allclose(values, tensor(truth, torch.float32), rtol=1e-6, atol=1e-38)
 
 
+@pytest.mark.parametrize("order", [1, 0.5])
+def test_a_tiny_shape_beside_a_large_one(order):
+    p, q = pairs([1e-9, 1e-3], [0.02, 1.5, 1e10])
+    truth = [exact.renyi("dirichlet", a, b, order) for a, b in zip(p.T, q.T, strict=True)]
+    for make in (td.Beta, lambda a, b: td.Beta(b, a), CASES["dirichlet"][2]):
+        values = kb.divergence(make(*tensor(p)), make(*tensor(q)), kb.Renyi(order))
+        np.testing.assert_allclose(values, truth, rtol=2e-11)
+
+
+def test_exponentials_keep_their_digits_and_gradients():
+    p, q = pairs([3e-7, 1, 1e10])[:, 0]
+    rates = tensor(q).requires_grad_()
+    values = kb.kl(td.Exponential(tensor(p)), td.Exponential(rates))
+    truth = [exact.renyi("gamma", (1, a), (1, b)) for a, b in zip(p, q, strict=True)]
+    np.testing.assert_allclose(values.detach(), truth, rtol=1e-13)
+    np.testing.assert_allclose(torch.autograd.grad(values.sum(), rates)[0], (q - p) / p / q, 1e-9)
+
+
 def test_cases_that_other_tools_get_wrong():
     assert kb.kl(stats.norm(0, 1), stats.norm(1, 2)) == pytest.approx(0.44314718055994531, 1e-14)
     large = kb.kl(stats.beta(1e8, 2e8), stats.beta(1e8 + 1, 2e8))
@@ -78,13 +96,14 @@ def test_scipys_parameters_are_used_as_stored():
     scales = 0.7, 0.7 * (1 + 1e-9)
     rates = [1 / mp.mpf(scale) for scale in scales]
     logs = [mp.log(scale) for scale in scales]
+    newer_binomial = getattr(stats, "Binomial", stats.binom)  # from SciPy 1.16
     for make, family, given, times in [
         (lambda s: stats.gamma(3, 5, s), "gamma", [(3, rate) for rate in rates], 1),
         (lambda s: stats.chi2(df=6, scale=s), "gamma", [(3, rate) for rate in rates], 1),
         (lambda s: stats.expon(scale=s), "gamma", [(1, rate) for rate in rates], 1),
         (lambda s: stats.lognorm(2, scale=s), "normal", [(x, 2) for x in logs], 1),
         (lambda s: stats.binom(10**10, s), "bernoulli", [[s] for s in scales], 1e10),
-        (lambda s: stats.Binomial(n=9, p=s), "bernoulli", [[s] for s in scales], 9),
+        (lambda s: newer_binomial(n=9, p=s), "bernoulli", [[s] for s in scales], 9),
         (lambda s: stats.nbinom(2.5, s), "geometric", [[s] for s in scales], 2.5),
         (lambda s: s * stats.Normal() + 3, "normal", [(3, s) for s in scales], 1),
         (lambda s: stats.make_distribution(stats.gamma)(a=s), "gamma", [(s, 1) for s in scales], 1),
@@ -239,7 +258,9 @@ def test_batches_broadcast_and_libraries_mix():
     ]
     assert kb.kl(stats.gamma(2, loc=[0, 0]), stats.gamma(2)).shape == (2,)
     assert kb.kl(stats.norm(np.zeros(0)), stats.norm()).shape == (0,)
-    many = np.linspace(0, 1, 70_001)
+    many = np.linspace(0, 1, 270_001)  # several threads' shares
+    table = kb.kl(stats.norm(many[:, None].astype(np.float32)), stats.norm([0, 1]))
+    np.testing.assert_allclose(table, (many[:, None] - [0, 1]) ** 2 / 2, atol=1e-7)
     np.testing.assert_allclose(kb.kl(stats.norm(many[::-1]), stats.norm()), many[::-1] ** 2 / 2)
 
 

@@ -1,15 +1,16 @@
 """PAC-Bayes bounds on the true risk of a randomised predictor, for losses between 0 and 1."""
 
-from math import inf, log
+from functools import partial
+from math import log
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from kullback import arrays
 from kullback.bounds import inverse
+from kullback.bounds.classes import check_distribution
 from kullback.bounds.inverse import BUDGET
-from kullback.distributions.domains import OPEN_UNIT, POSITIVE, UNIT, Domain, common_shape
+from kullback.distributions.domains import FROM_ONE, OPEN_UNIT, POSITIVE, UNIT, common_shape
 from kullback.distributions.formulas import log_sum_exp, numbers, widened
 from kullback.distributions.tables import Table
 from kullback.engines.portable.frameworks import Array
@@ -17,7 +18,6 @@ from kullback.engines.portable.namespace import ArrayNamespace
 
 Method = Literal["kl", "mcallester", "catoni"]
 
-_SIZE = Domain("at least 1", 1.0, inf, has_low=True)
 _UPWARDS = 1 + 2.0**-47  # more than the few roundings of a budget or a bound
 _RATES = np.geomspace(1e-4, 12, 32)  # Catoni's rate is chosen among these, which share delta
 
@@ -50,10 +50,10 @@ def pac_bayes(
     given = {
         "risk": UNIT.checked("risk", risk),
         "kl": BUDGET.checked("kl", kl),
-        "n": _SIZE.checked("n", n),
+        "n": FROM_ONE.checked("n", n),
         "delta": OPEN_UNIT.checked("delta", delta),
         "rate": POSITIVE.checked("rate", 1.0 if rate is None else rate),
-        "draws": _SIZE.checked("draws", 1 if draws is None else draws),
+        "draws": FROM_ONE.checked("draws", 1 if draws is None else draws),
     }
     common_shape(**{name: x.shape for name, x in given.items()})
     risk, kl, n, delta, fixed_rate, count = widened(*given.values())
@@ -100,28 +100,33 @@ def gibbs_posterior(
     prior = np.ones(risks.shape) / max(risks.size, 1) if prior is None else numbers(prior)
     if risks.ndim != 1 or not risks.size or prior.shape != risks.shape:
         raise ValueError("risks must have one entry for each predictor, and prior likewise")
-    arrays.divergence(prior, prior)  # which checks that these are probabilities
-    n, log_prior = _SIZE.number("n", n), Table(prior, "probs").log_probabilities()
-    excess = risks - risks[prior > 0].min()
+    check_distribution("prior", prior)
+    n, log_prior = FROM_ONE.number("n", n), Table(prior, "probs").log_probabilities()
+    least = risks[prior > 0].min()
+    excess = (risks - least).clip(0)
+    certify = partial(pac_bayes, n=n, delta=delta, method=method, rate=rate)
 
     def posterior(tried: float) -> Posterior:
         logits = log_prior - n * tried * excess
         probabilities = np.exp(logits - log_sum_exp(logits))
         risk = min(float(probabilities @ risks), 1.0)
         kl = float(arrays.divergence(logits, log_prior, kind="logits"))
-        bound = pac_bayes(risk, kl=kl, n=n, delta=delta, method=method, rate=rate)
-        return Posterior(probabilities, tried, risk, kl, float(bound))
+        return Posterior(probabilities, float(tried), risk, kl, float(certify(risk, kl=kl)))
+
+    def roughly(tried: float) -> tuple[float, float]:
+        """The risk and the KL, to enough digits for the search."""
+        logits = log_prior - n * tried * excess
+        weights = np.exp((logits - (top := logits.max())).clip(-700))
+        mean = weights @ excess / (total := weights.sum())
+        return min(least + mean, 1.0), max(-n * tried * mean - top - log(total), 0.0)
 
     if rate is not None:
         return posterior(POSITIVE.number("rate", rate))
     # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it.
-    tried = _RATES if method == "catoni" else np.geomspace(1e-3 / n**0.5, 1e3, 96)
-    bounds = [posterior(x).bound for x in tried]
-    best = int(np.argmin(bounds))
-    if method == "catoni":
-        return posterior(tried[best])
-    around = np.log(tried[[max(best - 1, 0), min(best + 1, len(tried) - 1)]])
-    found = optimize.minimize_scalar(
-        lambda x: posterior(np.exp(x)).bound, bounds=around, method="bounded"
-    )
-    return posterior(float(np.exp(found.x) if found.fun < bounds[best] else tried[best]))
+    tried = _RATES if method == "catoni" else np.geomspace(1e-3 / n**0.5, 1e3, 49)
+    for _ in range(1 if method == "catoni" else 8):
+        risk, kl = np.transpose([roughly(x) for x in tried])
+        at = int(certify(risk, kl=kl).argmin())
+        best, around = tried[at], tried[[max(at - 1, 0), min(at + 1, len(tried) - 1)]]
+        tried = np.exp(np.linspace(*np.log(around), 9))
+    return posterior(best)

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from kullback import arrays
+from kullback.bounds.classes import check_distribution
 from kullback.distributions.domains import POSITIVE, UNIT
-from kullback.distributions.formulas import like_inputs, log_sum_exp, widened
+from kullback.distributions.formulas import like_inputs, summed, widened
 from kullback.distributions.tables import Table
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
@@ -63,9 +64,10 @@ def exponential_weights(
     wide, prior = widened(losses, np.full(experts, 1 / experts) if prior is None else prior)
     if tuple(prior.shape) != (experts,):
         raise ValueError(f"prior must have one probability for each of the {experts} experts")
-    arrays.divergence(prior, prior)  # which checks that these are probabilities
+    check_distribution("prior", prior)
     xp = frameworks.namespace(wide)
     so_far = xp.cumulative_sum(wide, axis=0, include_initial=True)
     logits = Table(prior, "probs").log_probabilities() - rate * so_far
-    weights = xp.exp(logits - log_sum_exp(logits)[:, None])
+    shares = xp.exp(logits - xp.max(frameworks.detach(logits), axis=-1, keepdims=True))
+    weights = shares / summed(shares)[:, None]
     return ExponentialWeights(like_inputs(weights, losses), like_inputs(wide, losses), rate)

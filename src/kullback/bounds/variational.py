@@ -5,7 +5,7 @@ and a callable.
 """
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import inf
 from typing import Any
 
@@ -17,7 +17,7 @@ from kullback.bounds import conjugates
 from kullback.bounds.classes import Classes
 from kullback.distributions import draws, objects
 from kullback.distributions.expectations import Averages, Tilted
-from kullback.distributions.formulas import like_inputs, log_sum_exp, numbers, widened
+from kullback.distributions.formulas import like_inputs, log_sum_exp, numbers, summed, widened
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.measures import KL, Measure
@@ -64,15 +64,22 @@ def _shortfall(divergence: Array, value: Array) -> Array:
     return frameworks.namespace(gap).where(gap > 0, gap, 0.0)
 
 
+def _between_objects(gain: Array, penalty: Array, p: Any, q: Any, measure: Measure) -> Bound:
+    value = _difference(gain, penalty)
+    value = like_inputs(value, *objects.arrays_of(p, q) or [value])
+    divergence = partial(distributions.divergence, p, q, measure)
+    return Bound(value, lambda: like_inputs(_shortfall(divergence(), value), value))
+
+
 def _tilted(classes: Classes) -> tuple[Array, Array]:
     """phi less its largest finite value, which no result depends on; and that added to log q."""
-    xp, phi, log_q = classes.xp, classes.values, classes.logs[-1]
-    possible = log_q > -inf
-    top = xp.max(xp.where(possible, xp.detach(phi), -inf), axis=-1, keepdims=True)
-    if xp.can_look and not xp.all(xp.abs(top) < inf):
+    xp, phi, log_q = classes.xp, classes.values, classes.logs(len(classes.dists) - 1)
+    impossible = log_q == -inf
+    top = xp.max(xp.patch(impossible, xp.detach(phi), lambda: -inf), axis=-1, keepdims=True)
+    if xp.can_look and not (abs(top) < inf).all():
         raise ValueError("where q is positive, phi must never be inf, and not always -inf")
     centred = phi - top
-    return centred, log_q + xp.guard(possible, centred, 0.0)
+    return centred, log_q + xp.patch(impossible, centred, lambda: 0.0)
 
 
 def donsker_varadhan(
@@ -84,20 +91,15 @@ def donsker_varadhan(
     """
     if _are_objects(phi, kind, p=p, q=q):
         under_p, under_q = _averages(p, q, samples, seed)
-        value = _difference(under_p.mean(phi), under_q.log_mean_exp(phi))
-        value = like_inputs(value, *objects.arrays_of([p, q]) or [value])
-
-        def gap() -> Array:
-            if under_q.points is None and abs(value) < inf:
-                return distributions.divergence(p, Tilted(phi, q))
-            return like_inputs(_shortfall(distributions.divergence(p, q), value), value)
-
-        return Bound(value, gap)
+        bound = _between_objects(under_p.mean(phi), under_q.log_mean_exp(phi), p, q, KL)
+        if under_q.points is None and abs(bound.value) < inf:
+            return Bound(bound.value, lambda: distributions.divergence(p, Tilted(phi, q)))
+        return bound
     classes = Classes({"p": p, "q": q}, kind, phi=phi)
     xp, (centred, logits) = classes.xp, _tilted(classes)
-    exact_gap = cache(lambda: arrays.divergence(classes.logs[0], logits, kind="logits"))
+    exact_gap = cache(lambda: arrays.divergence(classes.logs(0), logits, kind="logits"))
     value = classes.mean(centred) - log_sum_exp(logits)
-    if not (xp.can_look and xp.all(value < -1e-6)):  # such a bound is far from tight
+    if not (xp.can_look and (value < -1e-6).all()):  # such a bound is far from tight
         kl, shortfall = classes.divergence(KL), exact_gap()
         tight = (shortfall < kl / 2) & (kl < inf)  # then the definition cancels, and this does not
         value = xp.where(tight, xp.guard(tight, kl, 0.0) - xp.guard(tight, shortfall, 0.0), value)
@@ -121,7 +123,9 @@ def optimal_witness(
     measure = conjugates.f_divergence(measure)
     if not _are_objects(callable, kind, p=p, q=q):
         classes = Classes({"p": p, "q": q}, kind)
-        return classes.result(conjugates.witness(measure, *classes.logs), per_class=True)
+        return classes.result(
+            conjugates.witness(measure, classes.logs(0), classes.logs(1)), per_class=True
+        )
     if objects.paired_shape(p, q) or objects.is_discrete(p) != objects.is_discrete(q):
         raise ValueError("p and q must be single distributions, both discrete or both continuous")
     event = objects.event_shape(p)
@@ -129,8 +133,7 @@ def optimal_witness(
     def witness(x: Any) -> Array:
         (x,) = widened(x)
         logs = widened(*(draws.log_density(dist, x.reshape(-1, *event)) for dist in (p, q)))
-        with np.errstate(all="ignore"):
-            return conjugates.witness(measure, *logs).reshape(x.shape[: x.ndim - len(event)])
+        return conjugates.witness(measure, *logs).reshape(x.shape[: x.ndim - len(event)])
 
     return witness
 
@@ -141,10 +144,12 @@ def relative_cross_entropy(p: Any, r: Any, q: Any, *, kind: Kind | None = None) 
         saved = _difference(distributions.divergence(p, q), distributions.divergence(p, r))
         if not saved.ndim and np.isnan(numbers(saved)):  # two infinite costs may differ finitely
             saved = Averages("p", p).mean(optimal_witness(r, q))
-        return like_inputs(saved, *objects.arrays_of([p, r, q]))
+        return like_inputs(saved, *objects.arrays_of(p, r, q))
     classes = Classes({"p": p, "r": r, "q": q}, kind)
     with np.errstate(invalid="ignore"):
-        return classes.result(classes.mean(conjugates.witness(KL, *classes.logs[1:])))
+        return classes.result(
+            classes.mean(conjugates.witness(KL, classes.logs(1), classes.logs(2)))
+        )
 
 
 def fenchel(
@@ -167,18 +172,13 @@ def fenchel(
 
         def penalty(x: Array) -> Array:
             t = widened(witness(x))[0]
-            return conjugates.conjugate(measure, t, frameworks.namespace(t).zeros_like(t))
+            return conjugates.conjugate(measure, t, np.zeros(()))
 
         gain = under_p.mean(witness)
         under_q.tolerance = under_p.tolerance
-        value = _difference(gain, under_q.mean(penalty))
-        value = like_inputs(value, *objects.arrays_of([p, q]) or [value])
-        return Bound(
-            value,
-            lambda: like_inputs(_shortfall(distributions.divergence(p, q, measure), value), value),
-        )
+        return _between_objects(gain, under_q.mean(penalty), p, q, measure)
     classes = Classes({"p": p, "q": q}, kind, witness=witness)
-    penalties = conjugates.conjugate(measure, classes.values, classes.logs[1]).sum(-1)
+    penalties = summed(conjugates.conjugate(measure, classes.values, classes.logs(1)))
     value = classes.xp.where(
         penalties == inf, -inf, _difference(classes.mean(classes.values), penalties)
     )

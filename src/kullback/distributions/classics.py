@@ -80,9 +80,9 @@ def _of_frozen(dist: Any, generator: Any) -> Classic:
         return Classic(stats.rv_discrete(values=(outcomes, dist.pmf(outcomes))), {})
     names = _shape_names(generator)
     given = {**dict(zip([*names, "loc", "scale"], dist.args, strict=False)), **dist.kwds}
-    given = {name: x if np.isscalar(x) else np.asarray(x) for name, x in given.items()}
-    shapes = {name: given[name] for name in names}
-    return Classic(generator, shapes, given.get("loc", 0.0), given.get("scale", 1.0))
+    given = {name: x if type(x) in (int, float) else np.asarray(x)[()] for name, x in given.items()}
+    loc, scale = given.pop("loc", 0.0), given.pop("scale", 1.0)
+    return Classic(generator, {name: given[name] for name in names}, loc, scale)
 
 
 def _of_random_variable(dist: Any) -> Classic | None:

@@ -7,13 +7,6 @@ from typing import Any
 import numpy as np
 
 from kullback.distributions import members, objects
-from kullback.distributions.families import family
-from kullback.distributions.families.counts import (
-    BERNOULLI_ENTROPY,
-    BINOMIAL,
-    GEOMETRIC_ENTROPY,
-    NEGATIVE_BINOMIAL,
-)
 from kullback.distributions.families.family import Member
 from kullback.distributions.formulas import can_look, widened
 from kullback.distributions.matrices.gaussian import Gaussian
@@ -22,6 +15,7 @@ from kullback.engines.portable.frameworks import Array
 from kullback.measures import Measure
 
 Renyi = Callable[[Any, Any, Any], Array | None]  # (p, q, order), or None if it cannot say
+_ORDERS = {"kl": 1, "jeffreys": 1, "bhattacharyya": 0.5, "squared_hellinger": 0.5, "chi_squared": 2}
 _LARGEST_FOR_TORCH = 1e4  # beyond it, its formulas cancel and integration is more accurate
 
 
@@ -35,14 +29,7 @@ def through_renyi(renyi: Renyi, p: Any, q: Any, measure: Measure) -> Array | Non
     name, _, parameter = measure.name.partition(":")
     if name.startswith("reverse_"):
         name, p, q = name.removeprefix("reverse_"), q, p
-    orders = {
-        "kl": 1,
-        "jeffreys": 1,
-        "bhattacharyya": 0.5,
-        "squared_hellinger": 0.5,
-        "chi_squared": 2,
-    }
-    order = float(parameter) if name in ("renyi", "alpha") else orders.get(name)
+    order = float(parameter) if name in ("renyi", "alpha") else _ORDERS.get(name)
     if order is None:
         return None
     excess = order - 1
@@ -68,10 +55,11 @@ def through_renyi(renyi: Renyi, p: Any, q: Any, measure: Measure) -> Array | Non
 def renyi(p: Any, q: Any, order: Any) -> Array | None:
     """For two objects of one family. `order` may be an array of numbers between 0 and 1."""
     first, second = members.read(p), members.read(q)
-    if first is None or type(first) is not type(second) or np.any(order == inf):
+    excluded = (0, inf) if isinstance(first, Member) else (inf,)
+    if first is None or type(first) is not type(second):
         return None
-    if isinstance(first, Member):
-        return None if np.any(order == 0) else family.renyi(first, second, order)
+    if isinstance(order, int | float) and order in excluded:
+        return None
     return first.renyi(second, order)
 
 
@@ -79,15 +67,7 @@ def entropy(p: Any, order: float) -> Array | None:
     member = members.read(p)
     if member is None or (order in (0, inf) and not isinstance(member, Gaussian)):
         return None
-    if not isinstance(member, Member):
-        return member.entropy(order)
-    single = {BINOMIAL: BERNOULLI_ENTROPY, NEGATIVE_BINOMIAL: GEOMETRIC_ENTROPY}.get(member.family)
-    if single and family.agree(member.values[0], 1):
-        member = member._replace(family=single)
-    if (value := family.entropy(member, order)) is None:
-        return None
-    with np.errstate(all="ignore"):
-        return sum(widened(value, np.log(member.stretch)))
+    return member.entropy(order)
 
 
 def transformed_alike(p: Any, q: Any) -> bool:
@@ -103,7 +83,7 @@ def known_to_torch(p: Any, q: Any) -> Array | None:
     # It goes by class alone, and drops equal maps even if they fold or are trained.
     if objects.overrides_density(p) or objects.overrides_density(q) or transformed_alike(p, q):
         return None
-    large = (can_look(x) and (abs(x) > _LARGEST_FOR_TORCH).any() for x in objects.arrays_of([p, q]))
+    large = (can_look(x) and (abs(x) > _LARGEST_FOR_TORCH).any() for x in objects.arrays_of(p, q))
     if not objects.event_shape(p) and any(large):
         return None
     from torch.distributions import kl_divergence

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special, stats
 
 from kullback.distributions import draws, objects
-from kullback.distributions.domains import FINITE, NON_NEGATIVE, common_shape
+from kullback.distributions.domains import FINITE, NON_NEGATIVE, checked_weights, common_shape
 from kullback.distributions.formulas import can_look, numbers, widened
 from kullback.distributions.matrices import covariance as forms
 from kullback.distributions.matrices.covariance import Covariance
@@ -113,9 +113,7 @@ class Mixture:
             )
         self.event_shape, self.is_discrete = kinds.pop()
         weights = np.ones(len(self.components)) if weights is None else weights
-        weights = numbers(NON_NEGATIVE.checked("weights", weights)).astype(float)
-        if weights.shape != (len(self.components),) or not weights.any():
-            raise ValueError("weights must have one entry for each component, and not all be 0")
+        weights = checked_weights(weights, len(self.components), "component")
         self.weights, self.arrays = weights / weights.sum(), objects.arrays_of(self.components)
 
     def logpdf(self, x: Any) -> Array:

@@ -25,8 +25,11 @@ class Domain(NamedTuple):
     def checked(self, name: str, x: Any) -> Array:
         """x as an array, or an error that names its first entry outside this domain."""
         x = conversion.as_array(name, x)
-        if can_look(x) and not (fits := self.holds(values := numbers(x))).all():
-            place = np.argwhere(~fits)[0].tolist()
+        if not can_look(x) or not (values := numbers(x)).size:
+            return x
+        ends = (values.item(),) if values.size == 1 else (values.min(), values.max())
+        if not all(self.holds(float(end)) for end in ends):
+            place = np.argwhere(~self.holds(values))[0].tolist()
             raise ValueError(f"{name}{place or ''} must be {self.words}, not {values[*place]:g}")
         return x
 
@@ -41,6 +44,7 @@ FINITE = Domain("finite", -inf, inf)
 POSITIVE = Domain("positive and finite", 0.0, inf)
 NON_NEGATIVE = Domain("finite and at least 0", 0.0, inf, has_low=True)
 NOT_NAN = Domain("a number", -inf, inf, has_low=True, has_high=True)
+FROM_ONE = Domain("at least 1", 1.0, inf, has_low=True)
 UNIT = Domain("between 0 and 1", 0.0, 1.0, has_low=True, has_high=True)
 OPEN_UNIT = Domain("strictly between 0 and 1", 0.0, 1.0)
 
@@ -49,6 +53,13 @@ def checked_count(name: str, count: Any, least: int) -> int:
     if FINITE.number(name, count) % 1 or count < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {count}")
     return int(count)
+
+
+def checked_weights(weights: Any, count: int, of_what: str) -> Array:
+    weights = numbers(NON_NEGATIVE.checked("weights", weights)).astype(float)
+    if weights.shape != (count,) or not weights.any():
+        raise ValueError(f"weights must have one entry for each {of_what}, and not all be 0")
+    return weights
 
 
 def common_shape(**shapes: Any) -> tuple[int, ...]:

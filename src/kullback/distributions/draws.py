@@ -41,7 +41,7 @@ def log_density(dist: Any, x: Array) -> Array:
         inside = (x > 0).all(-1) & (abs(x.sum(-1) - 1) < 1e-9)
     elif kind in ("wishart", "invwishart"):
         inside = np.linalg.eigvalsh(x)[:, 0] > 0
-    logs, x = np.full(len(x), -inf), x[inside]
+    logs, x = np.full(len(x), -inf), x if inside.all() else x[inside]
     if len(x):
         with np.errstate(all="ignore"):
             logs[inside] = np.ravel(method(np.moveaxis(x, 0, -1) if kind in _DRAWS_LAST else x))

@@ -13,16 +13,16 @@ from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures.definition import Formula
 
 
-def _first_tensor(values: Sequence[Any]) -> Array | None:
-    return next((x for x in values if frameworks.is_torch(x)), None)
+def _tensors(values: Sequence[Any]) -> list[Array]:
+    torch = sys.modules.get("torch")
+    return [x for x in values if isinstance(x, torch.Tensor)] if torch else []
 
 
 def widened(*values: Any) -> list[Array]:
     """The values as float64 arrays of one library, which is PyTorch if any of them is a tensor."""
-    like = _first_tensor(values)
-    if like is None:
+    if not (tensors := _tensors(values)):
         return [np.asarray(x, np.float64) for x in values]
-    dtype = conversion.widest_float(like)
+    like, dtype = tensors[0], conversion.widest_float(tensors[0])
     return [
         x.to(dtype) if frameworks.is_torch(x) else conversion.beside(like, np.asarray(x), dtype)
         for x in values
@@ -35,27 +35,26 @@ def numbers(x: Any) -> Array:
 
 
 def can_look(*values: Any) -> bool:
-    return all(frameworks.is_in_memory(x) for x in values if frameworks.is_torch(x))
+    return all(map(frameworks.is_in_memory, _tensors(values)))
 
 
 def is_plain(*values: Any) -> bool:
     """Whether NumPy can stand in for all of these, at no cost and with no gradient lost."""
-    return can_look(*values) and not any(frameworks.carries_gradient(x) for x in values)
+    return can_look(*values) and not any(map(frameworks.carries_gradient, _tensors(values)))
 
 
 def like_inputs(result: Array, *values: Any) -> Array:
     """`result` in the library and precision of the arrays among `values`."""
-    like = _first_tensor(values)
-    if like is None:
+    if not (tensors := _tensors(values)):
         bits = [conversion.precision(x) for x in values if getattr(x, "ndim", 0)] or [
             conversion.precision(x) for x in values if isinstance(x, np.floating)
         ]
         with np.errstate(over="ignore", under="ignore"):
             return np.asarray(result, np.float32 if 0 < max(bits, default=0) < 64 else float)[()]
     torch = sys.modules["torch"]
-    is_wide = any(frameworks.is_torch(x) and x.dtype == torch.float64 for x in values)
-    result = result if frameworks.is_torch(result) else torch.as_tensor(np.asarray(result))
-    return result.to(like.device, torch.float64 if is_wide else torch.float32)
+    dtype = torch.float64 if torch.float64 in [x.dtype for x in tensors] else torch.float32
+    result = result if isinstance(result, torch.Tensor) else torch.as_tensor(np.asarray(result))
+    return result.to(tensors[0].device, dtype)
 
 
 def on_arrays(formula: Formula, *values: Any) -> Array:
@@ -65,34 +64,39 @@ def on_arrays(formula: Formula, *values: Any) -> Array:
         return formula(ArrayNamespace(arrays), *arrays)
 
 
-def evaluate(formula: Formula, *values: Any, for_training: bool = False) -> Array:
+def evaluate(
+    formula: Formula, *values: Any, for_training: bool = False, dtype: str = "float64"
+) -> Array:
     """`formula(xp, *entries)` for each entry of values that broadcast, compiled where it can be.
 
     `for_training` compiles the gradient too, which takes a moment once and repays it if used often.
+    A kernel stores its results as `dtype`, which must hold the values exactly.
     """
-    tensors = [x for x in values if frameworks.is_torch(x)]
+    tensors = _tensors(values)
     if not all(map(frameworks.is_in_memory, tensors)):
         return on_arrays(formula, *values)
-    if tracked := [x for x in tensors if frameworks.carries_gradient(x)]:
+    if tracked := list(filter(frameworks.carries_gradient, tensors)):
         if not (for_training and all(x.requires_grad for x in tracked)):
             return on_arrays(formula, *values)
         from kullback.distributions.gradients import Compiled
 
-        return Compiled.apply(formula, *values)
+        return Compiled.apply(formula, dtype, *values)
     from kullback.engines.cpu.elementwise import elementwise  # Numba takes a while to import
 
-    (result,), _ = elementwise(formula, [numbers(x) for x in values])
+    (result,) = elementwise(formula, list(map(numbers, values)), dtype)
     return sys.modules["torch"].from_numpy(result) if tensors else result
 
 
-def evaluate_seldom(formula: Formula, *values: Any) -> Array:
-    """`evaluate` for a long formula, which is not worth compiling for a few entries."""
-    few = all(np.prod(np.shape(x)) < 256 for x in values)
-    return on_arrays(formula, *values) if few else evaluate(formula, *values)
+def summed(x: Array) -> Array:
+    """Along the last axis, by a product, since both libraries are slow to reduce short rows."""
+    return x @ (x.new_ones(x.shape[-1]) if frameworks.is_torch(x) else np.ones(x.shape[-1]))
 
 
 def log_sum_exp(x: Array) -> Array:
     """Along the last axis, with a finite gradient where entries are -inf."""
+    if isinstance(x, np.ndarray) and np.isfinite(top := x.max(-1, keepdims=True)).all():
+        shares = x - top
+        return top[..., 0] + np.log(summed(np.exp(shares, out=shares)))
     xp = frameworks.namespace(x)
     top = xp.max(frameworks.detach(x), axis=-1, keepdims=True)
     some = xp.isfinite(top)

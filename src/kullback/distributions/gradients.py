@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from kullback.distributions.duals import Dual, DualNamespace
 from kullback.distributions.formulas import numbers, on_arrays
+from kullback.distributions.slopes import with_slope
 from kullback.engines.cpu.elementwise import elementwise
 from kullback.measures.definition import Formula, Namespace, Value
 
@@ -17,17 +17,16 @@ class _WithSlopes:
     variables: tuple[int, ...]
 
     def __call__(self, xp: Namespace, *entries: Value) -> tuple[Value, ...]:
-        given = [Dual(x, {i: 1.0} if i in self.variables else {}) for i, x in enumerate(entries)]
-        result = self.formula(DualNamespace(xp), *given)
-        zero = xp.where(result.value > 0, 0.0, 0.0)
-        return result.value, *(zero + result.slopes.get(i, 0.0) for i in self.variables)
+        # The compiler merges the steps that these runs have in common.
+        runs = [with_slope(xp, self.formula, entries, variable) for variable in self.variables]
+        return runs[0][0], *(slope for _, slope in runs)
 
 
 class Compiled(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, formula: Formula, *values: Any) -> Any:
-        variables = tuple(i for i, needed in enumerate(context.needs_input_grad[1:]) if needed)
-        results, _ = elementwise(_WithSlopes(formula, variables), [numbers(x) for x in values])
+    def forward(context: Any, formula: Formula, dtype: str, *values: Any) -> Any:
+        variables = tuple(i for i, needed in enumerate(context.needs_input_grad[2:]) if needed)
+        results = elementwise(_WithSlopes(formula, variables), list(map(numbers, values)), dtype)
         result, *context.slopes = map(torch.from_numpy, results)
         context.formula, context.variables = formula, variables
         context.constants = [None if i in variables else x for i, x in enumerate(values)]
@@ -51,4 +50,4 @@ class Compiled(torch.autograd.Function):  # type: ignore[misc]
                 for slope, x in zip(context.slopes, tracked, strict=True)
             ]
         by_place = dict(zip(context.variables, slopes, strict=True))
-        return None, *(by_place.get(i) for i in range(len(context.constants)))
+        return None, None, *(by_place.get(i) for i in range(len(context.constants)))

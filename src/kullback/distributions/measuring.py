@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kullback.arrays import conversion
 from kullback.distributions import (
     closed_forms,
     formulas,
@@ -17,6 +18,7 @@ from kullback.distributions import (
     terms,
 )
 from kullback.distributions.domains import FINITE, common_shape
+from kullback.distributions.families.family import is_kl
 from kullback.distributions.families.locations import standard_normal_term
 from kullback.distributions.formulas import numbers, widened
 from kullback.distributions.line.reading import Index, own_index
@@ -41,7 +43,7 @@ def _result(value: Array, shape: Shape, **given: Any) -> Array:
     if formulas.can_look(value) and 0 not in shape and np.isnan(numbers(value).max()):
         members.check(**given)
         raise ValueError(f"a parameter of {' or '.join(given)} is infinite, or outside its range")
-    value = formulas.like_inputs(value, *objects.arrays_of(list(given.values())))
+    value = formulas.like_inputs(value, *objects.arrays_of(*given.values()))
     if tuple(value.shape) == shape:
         return value
     return frameworks.namespace(value).broadcast_to(value, shape) * 1
@@ -79,10 +81,13 @@ def _quick_renyi(p: Any, q: Any, order: Any) -> Array | None:
         order = np.expand_dims(order, axes) if np.ndim(order) else order
         return _renyi(p.base_dist, q.base_dist, order).sum(axes)
     value = closed_forms.renyi(p, q, order)
-    is_kl = np.ndim(order) == 0 and order == 1
-    if value is None and is_kl and tables.categorical(p) is None:
-        return closed_forms.known_to_torch(p, q)
-    return value
+    if value is not None or not is_kl(order) or tables.categorical(p) is not None:
+        return value
+    if objects.is_discrete(p) != objects.is_discrete(q):
+        return None
+    if objects.is_discrete(p):
+        members.check(p=p, q=q)
+    return closed_forms.known_to_torch(p, q)
 
 
 def _renyi(p: Any, q: Any, order: Any) -> Array:
@@ -100,9 +105,8 @@ def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
     if pair := tables.paired(p, q):
         rows = (x._replace(values=x.values[own_index(index, x.values.shape[:-1])]) for x in pair)
         return tables.divergence(next(rows), next(rows), measure)
-    if not objects.event_shape(p) + objects.event_shape(q) and objects.is_discrete(
-        p
-    ) == objects.is_discrete(q):
+    on_line = not (objects.event_shape(p) or objects.event_shape(q))
+    if on_line and objects.is_discrete(p) == objects.is_discrete(q):
         return integrals.divergence(p, q, measure, index)
     if supports.never_overlap(p, q):
         return terms.without_overlap(measure)
@@ -114,14 +118,11 @@ def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
 
 def _divergence(p: Any, q: Any, measure: Measure) -> Array:
     p, q = _untransformed(p, q)
-    if objects.is_discrete(p) != objects.is_discrete(q):
-        members.check(p=p, q=q)
-        return np.float64(terms.without_overlap(measure))
-    if objects.is_discrete(p):
-        members.check(p=p, q=q)  # no formula checks that a number of trials is whole
     if (value := closed_forms.through_renyi(_quick_renyi, p, q, measure)) is not None:
         return value
     members.check(p=p, q=q)
+    if objects.is_discrete(p) != objects.is_discrete(q):
+        return np.float64(terms.without_overlap(measure))
     p, q = members.as_scalar(p), members.as_scalar(q)
     if pair := tables.paired(p, q):
         return tables.divergence(*pair, measure)
@@ -137,8 +138,6 @@ def divergence(p: Any, q: Any, measure: str | Measure = KL) -> Array:
 def _entropy(p: Any, order: float) -> Array:
     if axes := _independent_axes(p):
         return entropy(p.base_dist, order=order).sum(axes)
-    if objects.is_discrete(p):
-        members.check(p=p)
     if (value := closed_forms.entropy(p, order)) is not None:
         return value
     members.check(p=p)
@@ -200,7 +199,7 @@ def standard_normal_kl(mean: Any, log_variance: Any, *, axis: int | None = -1) -
     """
     given = FINITE.checked("mean", mean), FINITE.checked("log_variance", log_variance)
     common_shape(mean=given[0].shape, log_variance=given[1].shape)
-    parts = formulas.evaluate(standard_normal_term, *given, for_training=True)
-    return formulas.like_inputs(
-        parts if axis is None or not parts.ndim else parts.sum(axis), *given
-    )
+    dtype = "float64" if 64 in map(conversion.precision, given) else "float32"
+    parts = formulas.evaluate(standard_normal_term, *given, for_training=True, dtype=dtype)
+    total = parts if axis is None or not parts.ndim else parts.sum(axis)
+    return formulas.like_inputs(total, *given)

@@ -7,7 +7,7 @@ from scipy import stats
 
 from kullback.distributions import objects
 from kullback.distributions.classics import Classic, classic, is_random_variable, is_scipys
-from kullback.distributions.domains import FINITE
+from kullback.distributions.domains import FINITE, NOT_NAN
 from kullback.distributions.families.counts import BINOMIAL, NEGATIVE_BINOMIAL, POISSON
 from kullback.distributions.families.dirichlet import Dirichlet
 from kullback.distributions.families.family import Member
@@ -183,7 +183,10 @@ def _check_torch(name: str, dist: Any) -> None:
         value = vars(dist).get(parameter)
         if value is None or not can_look(value) or type(constraint).__name__ == "_Dependent":
             continue
-        if parameter not in ("logits", "df"):
+        if parameter == "logits":  # PyTorch's own check of this is slow
+            NOT_NAN.checked(f"{name}'s logits", value)
+            continue
+        if parameter != "df":
             FINITE.checked(f"{name}'s {parameter}", value)
         if not (fits := numbers(constraint.check(value))).all():
             place = np.argwhere(~fits)[0].tolist() or ""

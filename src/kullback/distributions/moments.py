@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from kullback.arrays import conversion
 from kullback.distributions import objects, tables
-from kullback.distributions.domains import NON_NEGATIVE, NOT_NAN, Domain
+from kullback.distributions.domains import Domain, checked_weights
 from kullback.distributions.expectations import Averages
 from kullback.distributions.formulas import numbers
 from kullback.distributions.line.pieces import Floats
@@ -14,21 +15,28 @@ from kullback.distributions.line.reading import law_of
 
 
 class _Data:
-    def __init__(self, rows: Floats, weights: Floats) -> None:
-        self.rows, self.weights = rows, weights / weights.sum()
+    def __init__(self, rows: Floats, weights: Floats | None) -> None:
+        self.rows = rows
+        self.weights = None if weights is None else weights / weights.sum()
+
+    def _average(self, values: Floats) -> Floats:
+        return values.mean(0) if self.weights is None else np.tensordot(self.weights, values, 1)
 
     def mean(self, f: Callable[[Floats], Any]) -> Floats:
+        """That of equal values is exactly that value, so that their spread is 0."""
         values = np.asarray(f(self.rows), float)
-        return values[0] + np.tensordot(self.weights, values - values[0], 1)
+        if np.any(values[0] == values[-1]):
+            return values[0] + self._average(values - values[0])
+        return self._average(values)
 
     def two_moments(self) -> tuple[Floats, Floats]:
         mean = self.mean(lambda x: x)
-        scaled = (self.rows - mean) * np.sqrt(self.weights)[:, None]
-        return mean, scaled.T @ scaled
+        return mean, np.atleast_2d(np.cov((self.rows - mean).T, bias=True, aweights=self.weights))
 
     def frequencies(self) -> tuple[Floats, Floats]:
         outcomes, which = np.unique(self.rows, return_inverse=True)
-        return outcomes, np.bincount(which, self.weights)
+        totals = np.bincount(which, self.weights)
+        return outcomes, totals / totals.sum()
 
 
 class _Distribution:
@@ -58,10 +66,8 @@ def two_moments(dist: Any) -> tuple[Any, Any]:
     kind = objects.kind_of(dist)
     if kind in ("Mixture", "MixtureSameFamily", "gaussian_kde"):
         if kind == "Mixture":
-            weights, (means, covariances) = (
-                dist.weights,
-                zip(*map(two_moments, dist.components), strict=True),
-            )
+            weights = dist.weights
+            means, covariances = zip(*map(two_moments, dist.components), strict=True)
         elif kind == "gaussian_kde":
             weights, means, covariances = dist.weights, dist.dataset.T, dist.covariance
         else:
@@ -70,7 +76,7 @@ def two_moments(dist: Any) -> tuple[Any, Any]:
         mixed = _Data(np.array(means, float), weights.astype(float))
         mean, between = mixed.two_moments()
         within = np.broadcast_to(covariances, (len(weights), *between.shape))
-        return mean, between + np.tensordot(mixed.weights, within, 1)
+        return mean, between + np.average(within, 0, weights)
     if objects.overrides_density(dist):
         raise NotImplementedError(f"a {kind} may not have its parent's moments; draw data from it")
     if kind == "Independent":
@@ -88,10 +94,8 @@ def _checked_distribution(dist: Any, family: str, domain: Domain, whole: bool, a
         raise ValueError(f"source must be discrete for a {family} distribution")
     with np.errstate(all="ignore"):
         for piece in [] if axes else law_of(dist):
-            low, high = (
-                piece.place(piece.low + piece.discrete / 2),
-                piece.place(piece.high - piece.discrete / 2),
-            )
+            margin = piece.discrete / 2
+            low, high = piece.place(piece.low + margin), piece.place(piece.high - margin)
             if low < domain.low or high > domain.high or (piece.discrete and not domain.holds(low)):
                 raise ValueError(
                     f"source ranges from {low:g} to {high:g}, but a {family} is {domain.words}"
@@ -106,32 +110,26 @@ def source_of(
     if objects.is_distribution(source):
         if weights is not None:
             raise TypeError("weights go with data, not with a distribution")
-        table = (
-            None
-            if objects.batch_shape(source) or objects.event_shape(source)
-            else tables.categorical(source)
-        )
-        if table is not None:
-            source, weights = (
-                np.arange(len(table.values)),
-                np.exp(numbers(table.log_probabilities())),
-            )
+        is_single = not (objects.batch_shape(source) or objects.event_shape(source))
+        if is_single and (table := tables.categorical(source)):
+            weights = np.exp(numbers(table.log_probabilities()))
+            source = np.arange(len(weights))
         elif outcomes := tables.listed(source):
             source, weights = outcomes
         else:
             return _checked_distribution(source, family, domain, whole, axes)
-    rows = numbers(NOT_NAN.checked("source", source)).astype(float)
+    rows = numbers(conversion.as_array("source", source)).astype(float, copy=False)
     if rows.ndim != axes + 1 or len(rows) == 0:
         raise ValueError(
             f"source must have {axes + 1} axes and some rows for a {family}, not shape {rows.shape}"
         )
-    weights = numbers(
-        NON_NEGATIVE.checked("weights", np.ones(len(rows)) if weights is None else weights)
-    )
-    if weights.shape != rows.shape[:1] or not weights.any():
-        raise ValueError("weights must have one entry for each row of source, and not all be 0")
-    used = weights > 0
-    domain.checked("source", np.where(used.reshape(-1, *[1] * axes), rows, rows[used][0]))
-    if whole and (rows[used] % 1).any():
+    if weights is None:
+        domain.checked("source", rows)
+    else:
+        weights = checked_weights(weights, len(rows), "row of source")
+        used = weights > 0
+        domain.checked("source", np.where(used.reshape(-1, *[1] * axes), rows, rows[used][0]))
+        rows, weights = rows[used], weights[used]
+    if whole and (rows != np.rint(rows)).any():
         raise ValueError(f"source must hold whole numbers for a {family} distribution")
-    return _Data(rows[used], weights[used].astype(float))
+    return _Data(rows, weights)

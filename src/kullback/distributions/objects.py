@@ -1,8 +1,8 @@
 """Telling apart the objects of `scipy.stats` and `torch.distributions`, and their shapes."""
 
 import sys
+from functools import lru_cache
 from math import inf
-from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from kullback.distributions.classics import classic, is_random_variable
 from kullback.distributions.domains import common_shape
 from kullback.distributions.formulas import widened
 from kullback.engines.portable import frameworks
+
+_INERT = (int, float, type(None), np.ndarray)  # as attributes, these say nothing of a result's type
 
 
 def is_torch(dist: Any) -> bool:
@@ -29,9 +31,12 @@ def kind_of(dist: Any) -> str:
 
 def torch_family(dist: Any) -> str:
     """The class of PyTorch whose density it has. A subclass with a density of its own has none."""
-    if not is_torch(dist):
-        return ""
-    owner = next(kind for kind in type(dist).__mro__ if "log_prob" in vars(kind))
+    return _torch_family(type(dist)) if is_torch(dist) else ""  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=256)
+def _torch_family(kind: type) -> str:
+    owner = next(base for base in kind.__mro__ if "log_prob" in vars(base))
     return owner.__name__ if owner.__module__.startswith("torch.") else ""
 
 
@@ -42,7 +47,8 @@ def overrides_density(dist: Any) -> bool:
 
 
 def is_distribution(x: Any) -> bool:
-    return any(hasattr(type(x), method) for method in ("log_prob", "logpdf", "logpmf"))
+    kind = type(x)
+    return hasattr(kind, "log_prob") or hasattr(kind, "logpdf") or hasattr(kind, "logpmf")
 
 
 def require_distributions(**given: Any) -> None:
@@ -116,19 +122,23 @@ def paired_shape(p: Any, q: Any) -> tuple[int, ...]:
     return common_shape(p=batch_shape(p), q=batch_shape(q))
 
 
-def arrays_of(dist: Any) -> list[Any]:
+def arrays_of(*things: Any) -> list[Any]:
     """The parameters whose type and device a result takes, and through which gradients flow."""
-    if frameworks.is_torch(dist):
-        return [dist] if dist.is_floating_point() else []
-    if hasattr(dist, "arrays"):
-        return dist.arrays
-    if isinstance(dist, np.ndarray | Number | None) or kind_of(dist) == "Size":
-        return []
-    if isinstance(dist, list | tuple):
-        return [x for part in dist for x in arrays_of(part)]
-    if is_torch(dist) or is_transform(dist):
-        return arrays_of(list(fields_of(dist).values()))
-    return list(parts.values) if (parts := classic(dist)) else []
+    found: list[Any] = []
+    for x in things:
+        if isinstance(x, _INERT) or (isinstance(x, tuple) and kind_of(x) == "Size"):
+            continue
+        if frameworks.is_torch(x):
+            found += [x] if x.is_floating_point() else []
+        elif hasattr(x, "arrays"):
+            found += x.arrays
+        elif isinstance(x, list | tuple):
+            found += arrays_of(*x)
+        elif is_torch(x) or is_transform(x):
+            found += arrays_of(*fields_of(x).values())
+        elif parts := classic(x):
+            found += parts.values
+    return found
 
 
 def fields_of(x: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ It is the one whose sufficient statistics have the same means: for data, the max
 """
 
 from collections.abc import Callable
+from math import exp, log
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import optimize, special, stats
 from kullback.distributions import objects
 from kullback.distributions.domains import (
     FINITE,
+    FROM_ONE,
     NON_NEGATIVE,
     OPEN_UNIT,
     POSITIVE,
@@ -48,9 +50,9 @@ def _log_spread(source: Source, f: Callable[[Floats], Floats], mean: Floats, fam
     return _spread(source.mean(lambda x: evaluate(_ratio_gap, f(x), mean)), family)
 
 
-def _solved(falling: Callable[[float], Any]) -> float:
+def _solved(falling: Callable[[float], Any], low: float = 1e-26, high: float = 1e39) -> float:
     """The positive root of a falling function."""
-    return float(np.exp(optimize.brentq(lambda t: falling(np.exp(t)), -60, 90, xtol=1e-14)))
+    return exp(optimize.brentq(lambda t: falling(exp(t)), log(low), log(high), xtol=1e-14))
 
 
 def _normal(source: Source, f: Callable[[Floats], Floats] = lambda x: x) -> tuple[Floats, Floats]:
@@ -66,7 +68,7 @@ def _log_normal(source: Source) -> Any:
 def _gamma(source: Source) -> Any:
     mean = source.mean(lambda x: x)
     spread = _log_spread(source, lambda x: x, mean, "gamma")
-    shape = _solved(lambda a: -_digamma_less_log(a) - spread)
+    shape = _solved(lambda a: -_digamma_less_log(a) - spread, 0.4 / spread, 1.1 / spread)
     return stats.gamma(shape, scale=mean / shape)
 
 
@@ -76,7 +78,8 @@ def _concentrations(mean: Floats, spread: Floats) -> Floats:
     for _ in range(200):
         total = a.sum()
         rests = _digamma_less_log(total) - _digamma_less_log(a)
-        gradient = rests - spread - np.log(a / total / mean)
+        shifts = np.log(a / total / mean)
+        gradient = rests - spread - (shifts - mean @ np.expm1(shifts))  # the last is only rounding
         inverse = 1 / special.polygamma(1, a)
         # 1/ψ′(x) is x - ½ + 1/(12x) far out, where the difference below would cancel.
         every = np.append(a, total)
@@ -85,7 +88,7 @@ def _concentrations(mean: Floats, spread: Floats) -> Floats:
         )
         step = inverse * (gradient + gradient @ inverse / (rest[-1] - rest[:-1].sum()))
         a = a + step / max(1.0, 2 * (-step / a).max())
-        if abs(step / a).max() < max(1e-12, 1e-14 * total):
+        if abs(step / a).max() < 1e-9:
             break
     return a
 
@@ -130,30 +133,26 @@ def _plain_mean(source: Source) -> Floats:
     return source.mean(lambda x: x)
 
 
-_FROM_ONE = Domain("at least 1", 1.0, np.inf, has_low=True)
+def _exponential(source: Source) -> Any:
+    return stats.expon(0, _spread(_plain_mean(source), "exponential"))
+
+
+def _multivariate_normal(source: Source) -> Any:
+    return stats.multivariate_normal(*source.two_moments(), allow_singular=True)
+
 
 # By name: where its draws lie, whether they are whole, their number of axes, and the fit.
 _FAMILIES: dict[str, tuple[Domain, bool, int, Callable[[Source], Any]]] = {
     "normal": (FINITE, False, 0, lambda s: stats.norm(*_normal(s))),
     "log_normal": (POSITIVE, False, 0, _log_normal),
-    "exponential": (
-        NON_NEGATIVE,
-        False,
-        0,
-        lambda s: stats.expon(0, _spread(_plain_mean(s), "exponential")),
-    ),
+    "exponential": (NON_NEGATIVE, False, 0, _exponential),
     "gamma": (POSITIVE, False, 0, _gamma),
     "beta": (OPEN_UNIT, False, 0, _beta),
     "poisson": (NON_NEGATIVE, True, 0, lambda s: stats.poisson(_plain_mean(s))),
-    "geometric": (_FROM_ONE, True, 0, lambda s: stats.geom(min(1 / _plain_mean(s), 1))),
+    "geometric": (FROM_ONE, True, 0, lambda s: stats.geom(min(1 / _plain_mean(s), 1))),
     "categorical": (FINITE, False, 0, lambda s: stats.rv_discrete(values=s.frequencies())),
     "dirichlet": (OPEN_UNIT, False, 1, _dirichlet),
-    "multivariate_normal": (
-        FINITE,
-        False,
-        1,
-        lambda s: stats.multivariate_normal(*s.two_moments(), allow_singular=True),
-    ),
+    "multivariate_normal": (FINITE, False, 1, _multivariate_normal),
     "wishart": (FINITE, False, 2, _wishart),
 }
 

@@ -33,7 +33,7 @@ def stratified_mean(values: Floats, confidence: float) -> Mean:
     error = sqrt(squares.sum() / (values.size - len(values)) / values.size)
     # A region too rare to have been drawn at all could hold this much.
     unseen = -log(1 - confidence) * abs(values).max() / values.size
-    calibrated = squares.sum() ** 2 >= _LEAST_EFFECTIVE_DRAWS * (squares**2).sum()
+    calibrated = squares.sum() ** 2 >= _LEAST_EFFECTIVE_DRAWS * np.vdot(squares, squares)
     steady = error <= 1e-3 * abs(values.mean())
     margin = ndtri(0.5 + confidence / 2) * error + unseen
     return Mean(values.mean(), margin, bool(calibrated or steady))
@@ -47,29 +47,33 @@ class _Sample:
 
     def __init__(self, log_p: Floats, log_q: Floats, confidence: float) -> None:
         self.logs, self.confidence = (log_p, log_q), confidence
-        self.log_mixture = np.logaddexp(log_p, log_q) - log(2)
+        self.log_mixture = np.maximum(log_p, log_q) + np.log1p(np.exp(-abs(log_p - log_q))) - log(2)
         self.xp, self.side = ArrayNamespace([log_p]), 0
         self.kind: Literal["interval", "lower_bound", "uncalibrated"] = "interval"
 
-    def log_integral(self, logs: Floats) -> Any:
+    def mean(self, logs: Floats) -> tuple[float, Mean]:
+        """The integral of their exponential, as a logarithm and a factor."""
         logs = logs - self.log_mixture
         if not np.isfinite(top := logs.max()):
-            return top
+            return top, Mean(1.0, 0.0, True)
         mean = stratified_mean(np.exp(logs - top), self.confidence)
         self.kind = "interval" if mean.calibrated else "uncalibrated"
+        return top, mean
+
+    def leaning(self, top: float, mean: Mean) -> Any:
         return top + np.log(max(mean.value + self.side * mean.margin, 0.0))
 
     def log_sum_exp(self, f: Formula, where_q_is_zero: Value) -> Value:
-        return self.log_integral(terms.on_support(self.xp, f, where_q_is_zero, *self.logs))
+        return self.leaning(*self.mean(terms.on_support(self.xp, f, where_q_is_zero, *self.logs)))
 
     def largest(self, f: Formula, where_q_is_zero: Value) -> Value:
         self.kind = "lower_bound"
         seen = terms.on_support(self.xp, f, where_q_is_zero, *self.logs).max()
         return inf if self.side > 0 else seen
 
-    def value(self, measure: Measure, log_terms: Floats, side: int) -> float:
+    def value(self, measure: Measure, total: tuple[float, Mean], side: int) -> float:
         self.side = side
-        return float(terms.finished(measure, np.exp(self.log_integral(log_terms)), self))
+        return float(terms.finished(measure, np.exp(self.leaning(*total)), self))
 
 
 def _log_densities(p: Any, q: Any, each: int, seed: int) -> Floats:
@@ -136,6 +140,7 @@ def monte_carlo(
         log_terms = exponent + np.log(factor)
         if np.isnan(log_terms).any():
             raise ValueError(f"{measure.name} is not defined at the density ratios that were drawn")
-        *ends, value = (sample.value(measure, log_terms, side) for side in (-1, 1, 0))
+        total = sample.mean(log_terms)
+        *ends, value = (sample.value(measure, total, side) for side in (-1, 1, 0))
     low, high = min(*ends, value), max(*ends, value)
-    return Estimate(max(value, 0.0), max(low, 0.0), max(high, 0.0), "monte_carlo", sample.kind)
+    return Estimate(max(value, 0.0), max(low, 0.0), max(high, 0.0), "Monte Carlo", sample.kind)

@@ -1,6 +1,7 @@
 """The non-negative parts that every closed form is a sum of. None of them cancels."""
 
-from math import log, pi
+from collections.abc import Sequence
+from math import log, pi, sqrt
 
 from kullback.measures.definition import Namespace, Pair, Value, polynomial
 from kullback.measures.divergences import kl_term
@@ -12,6 +13,10 @@ _STIRLING = (
     1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156, -3617 / 122400,
 )  # fmt: skip
 _SHIFT = 8
+# The same in every power of 1/x, and its derivative, which with log x is the series for ψ.
+_LOG_GAMMA = [c for odd in _STIRLING for c in (0.0, odd)]
+_DIGAMMA = [0.0, -0.5, *(-power * c for power, c in enumerate(_LOG_GAMMA[1:], 1))]
+_GAUSS_NODES = 0.5 - sqrt(3) / 6, 0.5 + sqrt(3) / 6
 
 
 def log_gap(xp: Namespace, a: Value, b: Value, gap: Value) -> Value:
@@ -62,7 +67,7 @@ def gamma_rest_gap(xp: Namespace, y: Value, x: Value, gap: Value) -> Value:
         _recurrence_gap(xp, y, x, gap)
         - (_SHIFT - 0.5) * log_gap(xp, far_y, far_x, gap)
         - shifted_count_gap(xp, y, x, gap, float(_SHIFT))
-        + _stirling_gap(xp, far_y, far_x, gap)
+        + _series_gap(xp, _LOG_GAMMA, far_y, far_x, gap)[0]
     )
 
 
@@ -88,11 +93,36 @@ def _recurrence_gap(xp: Namespace, y: Value, x: Value, gap: Value) -> Value:
     )
 
 
-def _stirling_gap(xp: Namespace, y: Value, x: Value, gap: Value) -> Value:
-    """The same height above a tangent for Stirling's series P(1/x), by divided differences."""
+def _series_gap(
+    xp: Namespace, series: Sequence[float], y: Value, x: Value, gap: Value
+) -> tuple[Value, Value]:
+    """For a polynomial P(1/x): its height at y above its tangent at x, and that tangent's slope."""
     t, w = 1 / x, 1 / y
     value, slope, bend = t * 0.0, t * 0.0, t * 0.0  # P(t), P'(t) and P[t, t, w]
-    for coefficient in [c for odd in reversed(_STIRLING) for c in (odd, 0.0)]:
+    for coefficient in reversed(series):
         bend, slope = xp.fma(bend, w, slope), xp.fma(slope, t, value)
         value = xp.fma(value, t, coefficient)
-    return (gap * t) * (gap * t * w) * xp.fma(w, bend, slope)
+    return (gap * t) * (gap * t * w) * xp.fma(w, bend, slope), -t * t * slope
+
+
+def log_gamma_gap(xp: Namespace, y: Value, x: Value) -> Value:
+    """How far log Γ(y) lies above its tangent at x."""
+    return count_gap(xp, y, x, y - x) + gamma_rest_gap(xp, y, x, y - x)
+
+
+def log_gamma_gap_fall(xp: Namespace, y: Value, x: Value, b: Value, a: Value) -> Value:
+    """How much `log_gamma_gap` falls as y and x rise by the far smaller b and a.
+
+    The rate of that fall, which holds ψ′ and ψ's own height above a tangent, is integrated.
+    """
+
+    def rate(y: Value, x: Value, gap: Value) -> Value:
+        height, slope = _series_gap(xp, _DIGAMMA, y + _SHIFT, x + _SHIFT, gap)
+        depth = log_gap(xp, y + _SHIFT, x + _SHIFT, gap) - height
+        rise = gap * (slope + 1 / (x + _SHIFT))
+        for k in range(_SHIFT):
+            step = gap / (x + k) / (x + k)
+            depth, rise = depth + step * (gap / (y + k)), rise + step
+        return b * depth + (a - b) * rise
+
+    return sum(rate(y + s * b, x + s * a, (y - x) + s * (b - a)) for s in _GAUSS_NODES) / 2

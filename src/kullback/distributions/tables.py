@@ -11,11 +11,16 @@ from kullback.distributions import draws, members, objects
 from kullback.distributions.classics import classic
 from kullback.distributions.families.counts import BINOMIAL
 from kullback.distributions.families.family import Member, agree
-from kullback.distributions.formulas import log_sum_exp, numbers, widened
+from kullback.distributions.formulas import evaluate, log_sum_exp, numbers, summed, widened
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
-from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures import Measure
+from kullback.measures.definition import Namespace, Value
+
+
+def _log_share(xp: Namespace, x: Value, total: Value) -> Value:
+    share = x / total
+    return xp.where(share > 0, xp.log(xp.guard(share > 0, share, 1.0)), -inf)
 
 
 class Table(NamedTuple):
@@ -24,14 +29,9 @@ class Table(NamedTuple):
 
     def log_probabilities(self) -> Array:
         (values,) = widened(self.values)
-        xp = ArrayNamespace([values])
         if self.kind == "logits":
             return values - log_sum_exp(values)[..., None]
-        values = values / values.sum(-1)[..., None]
-        if not frameworks.is_torch(values):  # no gradient to protect
-            with np.errstate(divide="ignore"):
-                return np.log(values, out=values)
-        return xp.where(values > 0, xp.log(xp.guard(values > 0, values, 1.0)), -inf)
+        return evaluate(_log_share, values, summed(values)[..., None])
 
     def entropy(self, order: float) -> Array:
         return arrays.entropy(self.values, order=order, kind=self.kind)
@@ -72,12 +72,9 @@ def _bernoulli(member: Any) -> Table | None:
 
 
 def single(dist: Any) -> Table | None:
-    outcomes = listed(dist)
-    return (
-        Table(outcomes[1], "counts")
-        if outcomes
-        else categorical(dist) or _bernoulli(members.read(dist))
-    )
+    if outcomes := listed(dist):
+        return Table(outcomes[1], "counts")
+    return categorical(dist) or _bernoulli(members.read(dist))
 
 
 def _on_outcomes(dist: Any, outcomes: Array) -> Table:

@@ -12,22 +12,15 @@ from kullback.engines.rowwise.entry import unit_pair
 from kullback.measures.definition import ASYMPTOTE, Formula, Logs, Measure, Namespace, Value
 
 
-def growth_beyond(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
-    """The logarithm of the factor that `unit_term` leaves out, so that it cannot overflow."""
-    if not measure.steep:
-        return 0.0
-    growth = xp.where(log_ratio > 0, measure.q_zero.growth, measure.p_zero.growth)
-    return xp.maximum(growth * xp.abs(log_ratio) - ASYMPTOTE, 0.0)
-
-
-def unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
-    """The term where the larger of p and q is 1, divided by the exponential of `growth_beyond`."""
+def unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> tuple[Value, Value]:
+    """The term where the larger of p and q is 1, as a exp(b), so that it cannot overflow."""
+    beyond = 0.0
     if measure.steep:
         growth = xp.where(log_ratio > 0, measure.q_zero.growth, measure.p_zero.growth)
-        far = growth * xp.abs(log_ratio) > ASYMPTOTE
-        start = xp.where(log_ratio > 0, ASYMPTOTE, -ASYMPTOTE) / xp.guard(far, growth, 1.0)
-        log_ratio = xp.where(far, start, log_ratio)
-    return measure.term(xp, unit_pair(xp, log_ratio), *measure.parameters)
+        beyond = xp.maximum(growth * xp.abs(log_ratio) - ASYMPTOTE, 0.0)
+        start = xp.where(log_ratio > 0, ASYMPTOTE, -ASYMPTOTE) / xp.guard(beyond > 0, growth, 1.0)
+        log_ratio = xp.where(beyond > 0, start, log_ratio)
+    return measure.term(xp, unit_pair(xp, log_ratio), *measure.parameters), beyond
 
 
 def _apart(xp: Namespace, log_p: Value, log_q: Value) -> tuple[Value, Value, Value]:
@@ -42,10 +35,8 @@ def term_in_parts(
     """The measure's term for two densities, either of which may be zero, as exp(a) b."""
     both, log_larger, log_ratio = _apart(xp, log_p, log_q)
     limit = xp.where(log_q > -inf, measure.p_zero.limit, measure.q_zero.limit)
-    factor = xp.where(
-        both, unit_term(xp, measure, log_ratio), xp.where(log_larger > -inf, limit, 0.0)
-    )
-    return log_larger + growth_beyond(xp, measure, log_ratio), factor
+    term, beyond = unit_term(xp, measure, log_ratio)
+    return log_larger + beyond, xp.where(both, term, xp.where(log_larger > -inf, limit, 0.0))
 
 
 def on_support(

@@ -53,9 +53,8 @@ class Diffusion:
             self._volatility = _of_state_and_time(volatility)
         else:
             self._noise = as_matrix("volatility", volatility, dimension or 1)
-            if np.linalg.matrix_rank(
-                self._noise / (abs(self._noise).max(1, keepdims=True) + 1e-300)
-            ) < len(self._noise):
+            balanced = self._noise / (abs(self._noise).max(1, keepdims=True) + 1e-300)
+            if np.linalg.matrix_rank(balanced) < len(balanced):
                 raise ValueError("volatility must not be zero or singular")
 
     def _called(self, name: str, f: Callable[[Floats, Any], Any], x: Floats, t: Any) -> Floats:
@@ -65,7 +64,7 @@ class Diffusion:
         value = value[..., None] if self.dimension is None else value
         shape = (*x.shape, x.shape[-1]) if name == "volatility" and value.ndim > x.ndim else x.shape
         try:
-            value = np.broadcast_to(value, shape)
+            value = value if value.shape == shape else np.broadcast_to(value, shape)
         except ValueError:
             raise ValueError(
                 f"{name} gave the shape {value.shape} for states of shape {x.shape}"
@@ -106,7 +105,7 @@ def whitening(noise: Floats) -> Floats:
 def same_noise(own: Floats, other: Floats) -> bool:
     """Whether two volatilities give one covariance, as any two of its roots do."""
     turn = whitening(own) @ other
-    return bool(np.allclose(turn @ turn.mT, np.eye(own.shape[-1]), rtol=0, atol=1e-10))
+    return bool((abs(turn @ turn.mT - np.eye(own.shape[-1])) <= 1e-10).all())
 
 
 def check_pair(p: Any, q: Any) -> None:
@@ -136,5 +135,7 @@ def log_likelihood_ratio(
             "p and q must share their volatility, or their paths have no likelihood ratio"
         )
     own, other, whiten = p.drift_at(states, starts), q.drift_at(states, starts), whitening(noise)
-    surprise = np.diff(points, axis=-2) - (own + other) * (lengths[:, None] / 2)
-    return (times_matrix(whiten, own - other) * times_matrix(whiten, surprise)).sum(axis=(-2, -1))
+    surprise = np.diff(points, axis=-2)
+    surprise -= (own + other) * (lengths[:, None] / 2)
+    sides = times_matrix(whiten, own - other), times_matrix(whiten, surprise)
+    return np.einsum("...ij,...ij->...", *sides)

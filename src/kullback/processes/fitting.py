@@ -1,11 +1,9 @@
 """Estimating an Ornstein–Uhlenbeck process of one dimension from its steps."""
 
-from functools import reduce
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from kullback.processes.grids import Floats
 
@@ -17,47 +15,52 @@ class Parameters(NamedTuple):
 
 
 class Steps(NamedTuple):
-    """Each observed step. Levels are measured from the known mean, or else from their own."""
+    """Each observed step. Levels are measured from the known mean, or else from near their own."""
 
     level: Floats
     change: Floats
-    length: Floats  # or a single one, on a regular grid
+    length: Floats
     free_mean: bool
+    repeats: float = 1.0  # how many steps each stands for
 
 
-def _total(steps: Steps, *factors: Floats) -> float:
-    """Of a product over the steps. A factor that is one number for all of them costs no pass."""
-    constant = prod(float(x) for x in factors if not np.ndim(x))
-    match [x for x in factors if np.ndim(x)]:
-        case []:
-            return constant * len(steps.level)
-        case [only]:
-            return constant * float(only.sum())
-        case varying:
-            return constant * float(reduce(np.multiply, varying[1:]) @ varying[0])
+def condensed(level: Floats, change: Floats, length: float, free_mean: bool) -> Steps:
+    """Four steps with the first two moments of these equal ones, which are all that a fit sees.
+
+    The arrays are overwritten.
+    """
+    count, means = len(level), (level.mean(), change.mean())
+    level -= means[0]
+    change -= means[1]
+    variation = level @ level
+    slope = level @ change / variation if variation else 0.0
+    level *= slope
+    change -= level
+    across = np.sqrt(variation / count) * np.array([1, 1, -1, -1])
+    noise = np.sqrt(change @ change / count) * np.array([1, -1, 1, -1])
+    changes = means[1] + slope * across + noise
+    return Steps(means[0] + across, changes, np.full(4, length), free_mean, count / 4)
 
 
 def _regression(steps: Steps) -> tuple[float, float]:
     """The pull and the rate in change ≈ (pull - rate · level) · length, by least squares."""
-    level, change, length, free_mean = steps
-    centre = _total(steps, level, length) / _total(steps, length) if free_mean else 0.0
+    level, change, length, free_mean, _ = steps
+    centre = level @ length / length.sum() if free_mean else 0.0
     centred = level - centre
-    if not (variation := _total(steps, centred, centred, length)) > 0:
+    if not (variation := centred**2 @ length) > 0:
         raise ValueError("path does not vary, so it cannot be fitted")
     rate = -float(centred @ change / variation)
-    return (change.sum() / _total(steps, length) + rate * centre if free_mean else 0.0), rate
+    return (change.sum() / length.sum() + rate * centre if free_mean else 0.0), rate
 
 
 def _profile(steps: Steps, rate: float) -> tuple[float, float, Floats, Floats, Floats]:
     """At this rate: the best pull and variance; and each step's residual, reach and spread."""
-    reach, spread = (steps.length * special.exprel(-k * rate * steps.length) for k in (1, 2))
-    pulled = steps.level * (rate * reach)
-    pulled += steps.change
-    weight = reach / spread
-    pull = _total(steps, weight, pulled) / _total(steps, weight, reach) if steps.free_mean else 0.0
-    residual = np.subtract(pulled, pull * reach, out=pulled)
-    variance = _total(steps, residual, residual, 1 / spread) / len(residual)
-    return pull, variance, residual, reach, spread
+    reach = -np.expm1(-rate * steps.length) / rate if abs(rate) > 1e-150 else steps.length
+    weight = 1 / (1 - rate / 2 * reach)
+    pulled, spread = steps.change + rate * reach * steps.level, reach / weight
+    pull = weight @ pulled / (weight @ reach) if steps.free_mean else 0.0
+    residual = pulled - pull * reach
+    return pull, residual @ (residual / spread) / len(residual), residual, reach, spread
 
 
 def _log_slope(x: Floats) -> Floats:
@@ -69,8 +72,7 @@ def _log_slope(x: Floats) -> Floats:
 def _slopes(steps: Steps, rate: float, pull: float, reach: Floats) -> tuple[Floats, Floats]:
     """Of each step's mean and log-variance, in the rate."""
     length = steps.length
-    mean = steps.level * (length * (rate * reach - 1))
-    mean += pull * reach * length * _log_slope(rate * length)
+    mean = length * (steps.level * (rate * reach - 1) + pull * reach * _log_slope(rate * length))
     return mean, 2 * length * _log_slope(2 * rate * length)
 
 
@@ -80,10 +82,10 @@ _TOO_COARSE = (
 
 
 def _likeliest_rate(steps: Steps) -> float:
-    if steps.length.ndim == 0:
-        if (lost := _regression(steps)[1] * steps.length) >= 1:
+    if np.ptp(steps.length) == 0:
+        if (lost := _regression(steps)[1] * steps.length[0]) >= 1:
             raise ValueError(_TOO_COARSE)
-        return float(-np.log1p(-lost) / steps.length)
+        return float(-np.log1p(-lost) / steps.length[0])
 
     def score(rate: float) -> float:
         pull, variance, residual, reach, spread = _profile(steps, rate)
@@ -108,16 +110,15 @@ def _with_errors(
     steps: Steps, rate: float, pull: float, variance: float, information: Floats
 ) -> tuple[Parameters, Parameters]:
     """From Fisher's information about the rate, the pull and the log-volatility."""
-    variation = _total(steps, steps.change, steps.change, 1 / steps.length)
-    if not variance > 1e-26 * variation / len(steps.change):
+    if not variance > 1e-26 * np.mean(steps.change**2 / steps.length):
         raise ValueError("path follows its drift exactly, so it has no volatility to fit")
     if steps.free_mean and rate == 0:
         raise ValueError("path shows no pull at all, so it has no mean; give mean=")
-    free = np.ix_(*[[0, 1, 2] if steps.free_mean else [0, 2]] * 2)
-    covariance = np.zeros((3, 3))
-    covariance[free] = np.linalg.inv(information[free])
+    if not steps.free_mean:
+        information[1] = information[:, 1] = 0, 1, 0
+    covariance = np.linalg.inv(information)
     mean, volatility = pull / rate if steps.free_mean else 0.0, variance**0.5
-    of_mean = np.array([-mean, 1, 0]) / (rate or 1)
+    of_mean = np.array([-mean, 1, 0]) / rate if steps.free_mean else np.zeros(3)
     errors = np.sqrt(
         [covariance[0, 0], of_mean @ covariance @ of_mean, variance * covariance[2, 2]]
     )
@@ -129,11 +130,11 @@ def _information(
 ) -> Floats:
     """Of normal steps, from their means' slopes in rate and pull, and log-variances' in rate."""
     information = np.zeros((3, 3))
-    information[:2, :2] = [[_total(steps, a, b, 1 / variance) for a in means] for b in means]
-    information[0, 0] += _total(steps, of_variance**2) / 2
-    information[0, 2] = information[2, 0] = _total(steps, of_variance)
-    information[2, 2] = 2 * len(steps.level)
-    return information
+    information[:2, :2] = (slopes := np.array(means)) / variance @ slopes.T
+    information[0, 0] += of_variance @ of_variance / 2
+    information[0, 2] = information[2, 0] = of_variance.sum()
+    information[2, 2] = 2 * len(variance)
+    return information * steps.repeats
 
 
 def exact(steps: Steps) -> tuple[Parameters, Parameters]:
@@ -148,12 +149,7 @@ def exact(steps: Steps) -> tuple[Parameters, Parameters]:
 def continuous(steps: Steps) -> tuple[Parameters, Parameters]:
     """By Girsanov's likelihood: -∫X dX / ∫X² dt about the mean, and the quadratic variation."""
     pull, rate = _regression(steps)
-    variance = float(steps.change @ steps.change) / _total(steps, steps.length)
+    variance = float(steps.change @ steps.change / steps.length.sum())
     means = [-steps.level * steps.length, steps.length]
-    return _with_errors(
-        steps,
-        rate,
-        pull,
-        variance,
-        _information(steps, means, variance * steps.length, np.zeros(())),
-    )
+    information = _information(steps, means, variance * steps.length, np.zeros(1))
+    return _with_errors(steps, rate, pull, variance, information)

@@ -78,6 +78,8 @@ def _simulated(
     """
     dt, states = horizon / steps, [first] * 3
     costs, kicks = np.zeros((3, len(first))), np.zeros((3, *first.shape))
+    fixed = None if callable(p.volatility) else whitening(p.noise_at(first, 0.0))
+    varies = fixed is None or callable(q.volatility)
     for step in range(steps):
         kicks += sqrt(dt) * generator.standard_normal(first.shape)
         for level, stride in enumerate((1, 2, 4)):
@@ -85,9 +87,9 @@ def _simulated(
                 continue
             x, t = states[level], (step + 1 - stride) * dt
             noise, drift = p.noise_at(x, t), p.drift_at(x, t)
-            if level == 2 and not same_noise(noise, q.noise_at(x, t)):
+            if level == 2 and (varies or not t) and not same_noise(noise, q.noise_at(x, t)):
                 return None
-            u = times_matrix(whitening(noise), drift - q.drift_at(x, t))
+            u = times_matrix(whitening(noise) if fixed is None else fixed, drift - q.drift_at(x, t))
             costs[level] += np.einsum("ij,ij->i", u, u) * (stride * dt / 2)
             states[level] = x + drift * (stride * dt) + times_matrix(noise, kicks[level])
             kicks[level] = 0
@@ -113,16 +115,14 @@ def kl(
     simulated, and the interval allows for the steps' bias as well as for chance.
     """
     check_pair(p, q)
-    horizon, confidence = (
-        POSITIVE.number("horizon", horizon),
-        OPEN_UNIT.number("confidence", confidence),
-    )
+    horizon = POSITIVE.number("horizon", horizon)
+    confidence = OPEN_UNIT.number("confidence", confidence)
     paths, steps = checked_count("paths", paths, 2), checked_count("steps", steps, 4)
     start, at_start = _starts(p, q, start, q_start)
     if isinstance(p, OrnsteinUhlenbeck) and isinstance(q, OrnsteinUhlenbeck):
         shared = same_noise(p.noise_at(p.centre, 0.0), q.noise_at(p.centre, 0.0))
         value = at_start + _exact(p, q, horizon, start) if shared else inf
-        return Estimate(value, value, value, "closed_form", "interval")
+        return Estimate(value, value, value, "closed form", "interval")
     generator = np.random.default_rng(seed)
     with np.errstate(over="ignore", invalid="ignore"):
         costs = _simulated(
@@ -141,4 +141,4 @@ def kl(
         at_start + max(float(mean.value + side * margin), 0.0) for side in (-1, 0, 1)
     )
     resolved = mean.calibrated and bias <= max(mean.value / 4, mean.margin)
-    return Estimate(value, low, high, "girsanov", "interval" if resolved else "uncalibrated")
+    return Estimate(value, low, high, "Girsanov", "interval" if resolved else "uncalibrated")

@@ -1,6 +1,6 @@
 """The diffusion that is pulled linearly towards a mean."""
 
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -37,6 +37,12 @@ def _compiled_advance() -> Any:
     return jit(_advance, "void(f8[:, :, ::1], f8[:, :, ::1], f8[:, :, ::1], i8[::1])")
 
 
+def _point(name: str, value: Any, size: int) -> Floats:
+    if (point := floats(name, value)).shape not in ((), (size,)):
+        raise ValueError(f"{name} must be one point in {size} dimensions, not {point.shape}")
+    return np.full(size, point)
+
+
 def first_points(
     process: Diffusion, start: Any, count: int, generator: np.random.Generator
 ) -> Floats:
@@ -46,11 +52,7 @@ def first_points(
         if objects.batch_shape(start) or (objects.event_shape(start) or (1,)) != (size,):
             raise ValueError(f"start must be a single distribution in {size} dimensions")
         return numbers(draws.draw(start, count, generator)).reshape(count, size).astype(float)
-    if (point := floats("start", start)).shape not in ((), (size,)):
-        raise ValueError(
-            f"start must be one point in {size} dimensions, not of shape {point.shape}"
-        )
-    return np.broadcast_to(point, (count, size))
+    return np.broadcast_to(_point("start", start, size), (count, size))
 
 
 class OrnsteinUhlenbeck(Diffusion):
@@ -66,7 +68,7 @@ class OrnsteinUhlenbeck(Diffusion):
         super().__init__(self._pull, volatility, dimension=dimension)
         self.rate, self.mean = rate, mean
         self.rates = as_matrix("rate", rate, dimension or 1)
-        self.centre = first_points(self, floats("mean", mean), 1, np.random.default_rng(0))[0]
+        self.centre = _point("mean", mean, dimension or 1)
         self.spread = self._noise @ self._noise.T
 
     def __repr__(self) -> str:
@@ -79,19 +81,21 @@ class OrnsteinUhlenbeck(Diffusion):
             return self.rates[0, 0] * (self.centre[0] - x)
         return (self.centre - x) @ self.rates.T
 
-    @property
-    def stationary(self) -> Any:
-        """The frozen SciPy distribution that the process settles into."""
+    @cached_property
+    def _stationary_root(self) -> Floats:
         if not (np.linalg.eigvals(self.rates).real > 0).all():
             raise ValueError(
                 "without a positive rate there is no stationary distribution; give start="
             )
-        covariance = linalg.solve_continuous_lyapunov(self.rates, self.spread)
+        return np.linalg.cholesky(linalg.solve_continuous_lyapunov(self.rates, self.spread))
+
+    @property
+    def stationary(self) -> Any:
+        """The frozen SciPy distribution that the process settles into."""
+        root = self._stationary_root
         if self.dimension is None:
-            return stats.norm(self.centre[0], covariance[0, 0] ** 0.5)
-        return stats.multivariate_normal(
-            self.centre, stats.Covariance.from_cholesky(np.linalg.cholesky(covariance))
-        )
+            return stats.norm(self.centre[0], root[0, 0])
+        return stats.multivariate_normal(self.centre, stats.Covariance.from_cholesky(root))
 
     def _transitions(self, lengths: Floats) -> tuple[Floats, Floats]:
         """For each length of step, the matrix that carries the state on, and its noise's root."""
@@ -120,16 +124,15 @@ class OrnsteinUhlenbeck(Diffusion):
         count = 1 if paths is None else checked_count("paths", paths, 1)
         lengths, generator = step_lengths(steps, dt, times), np.random.default_rng(seed)
         regular = not lengths.strides[0]
-        kinds = (
-            np.zeros(len(lengths), np.int64) if regular else np.arange(len(lengths), dtype=np.int64)
-        )
-        transitions = map(
-            np.ascontiguousarray, self._transitions(lengths[:1] if regular else lengths)
-        )
-        first = first_points(self, self.stationary if start is None else start, count, generator)
+        kinds = np.arange(len(lengths), dtype=np.int64) * (not regular)
+        transitions = self._transitions(lengths[:1] if regular else lengths)
         points = generator.standard_normal((count, len(lengths) + 1, len(self.rates)))
+        if start is None:
+            first = self.centre + points[:, 0] @ self._stationary_root.T
+        else:
+            first = first_points(self, start, count, generator)
         points[:, 0] = first - self.centre
-        _compiled_advance()(points, *transitions, kinds)
+        _compiled_advance()(points, *map(np.ascontiguousarray, transitions), kinds)
         points += self.centre
         points[:, 0] = first
         points = points[..., 0] if self.dimension is None else points
@@ -158,13 +161,11 @@ class OrnsteinUhlenbeck(Diffusion):
         if changes.size < 3:
             raise ValueError(f"path has {changes.size} steps, but a fit needs at least 3")
         origin = points.mean() if mean is None else FINITE.number("mean", mean)
-        regular = not lengths.strides[0] or np.ptp(lengths) < 1e-9 * lengths[0]
-        lengths = (
-            np.asarray(lengths[0]) if regular else np.broadcast_to(lengths, changes.shape).ravel()
-        )
-        steps = fitting.Steps(
-            (points[..., :-1] - origin).ravel(), changes.ravel(), lengths, mean is None
-        )
+        given = (points[..., :-1] - origin).ravel(), changes.ravel()
+        if not lengths.strides[0] or np.ptp(lengths) < 1e-9 * lengths[0]:
+            steps = fitting.condensed(*given, lengths[0], mean is None)
+        else:
+            steps = fitting.Steps(*given, np.resize(lengths, changes.size), mean is None)
         found, errors = (fitting.exact if method == "exact" else fitting.continuous)(steps)
         fitted = cls(found.rate, float(found.mean + origin), found.volatility)
         fitted.standard_errors = errors

@@ -100,9 +100,7 @@ def _binomial_between(xp: Namespace, p: Values, q: Values, order: Value) -> tupl
 def _binomial_log_density(xp: Namespace, x: Value, p: Values) -> Value:
     logit = _logit(xp, p)
     logs = _log_chances(xp, logit)
-    count = xp.where(
-        logit < 0, x, p[0] - x
-    )  # of the rarer outcome, whose chance has all its digits
+    count = xp.where(logit < 0, x, p[0] - x)  # of the rarer outcome, whose chance has its digits
     rarer = xp.exp(xp.minimum(*logs))
     kernel = log_beta_kernel(xp, rarer, count + 1, p[0] - count + 1)
     certain = xp.where(count == 0, 0.0, -inf)
@@ -113,6 +111,18 @@ def _chance_is_valid(xp: Namespace, p: Values) -> Value:
     return (p[2] != 0) | UNIT.holds(p[1])
 
 
+def _chances_kl(xp: Namespace, p: Values, q: Values, per_success: bool = False) -> Value:
+    """`_trials_kl` for one trial or success, as it is stored. Most chances need no logit."""
+    usual = (p[2] + q[2] == 0) & (xp.minimum(p[1], q[1]) > 1e-300) & (xp.maximum(p[1], q[1]) < 1)
+    a, b = xp.guard(usual, p[1], 0.5), xp.guard(usual, q[1], 0.5)
+    one = count_gap(xp, a, b, a - b) + count_gap(xp, 1 - a, 1 - b, b - a)
+    return xp.patch(
+        ~usual,
+        one / a if per_success else one,
+        lambda: _trials_kl(xp, *_trials_aligned(xp, p, q), per_success),
+    )
+
+
 _TRIALS = (NON_NEGATIVE, NOT_NAN, UNIT)  # their number, a chance, and 1 if that is a logit
 
 BINOMIAL = Family(
@@ -121,7 +131,8 @@ BINOMIAL = Family(
     aligned=_trials_aligned,
     between=_binomial_between,
     log_density=_binomial_log_density,
-    valid=_chance_is_valid,
+    valid=lambda xp, p: _chance_is_valid(xp, p) & (xp.round(p[0]) == p[0]),
+    at_one=Family(_TRIALS, _chances_kl, entropy=_trial_entropy, valid=_chance_is_valid),
 )
 
 
@@ -152,13 +163,10 @@ NEGATIVE_BINOMIAL = Family(
     aligned=_trials_aligned,
     between=_waiting_between,
     valid=_waiting_is_valid,
-)
-
-# With a single trial or success, the entropy has a closed form too.
-BERNOULLI_ENTROPY = Family(_TRIALS, BINOMIAL.kl, entropy=_trial_entropy, valid=_chance_is_valid)
-GEOMETRIC_ENTROPY = Family(
-    _TRIALS,
-    NEGATIVE_BINOMIAL.kl,
-    entropy=lambda xp, p: _trial_entropy(xp, p, -_log_chances(xp, _logit(xp, p))[0]),
-    valid=_waiting_is_valid,
+    at_one=Family(
+        _TRIALS,
+        lambda xp, p, q: _chances_kl(xp, p, q, per_success=True),
+        entropy=lambda xp, p: _trial_entropy(xp, p, -_log_chances(xp, _logit(xp, p))[0]),
+        valid=_waiting_is_valid,
+    ),
 )

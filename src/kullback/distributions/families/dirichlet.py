@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kullback.distributions.domains import POSITIVE
 from kullback.distributions.families import family, gammas
-from kullback.distributions.formulas import evaluate, evaluate_seldom, on_arrays, widened
-from kullback.distributions.special import gamma_rest_gap
+from kullback.distributions.formulas import can_look, evaluate, on_arrays, summed, widened
+from kullback.distributions.special import gamma_rest_gap, log_gamma_gap
+from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Namespace, Value
 
@@ -18,7 +17,7 @@ class Dirichlet(NamedTuple):
     def renyi(self, other: "Dirichlet", order: Any) -> Array:
         p = POSITIVE.checked("p's concentration", self.concentration)
         q = POSITIVE.checked("q's concentration", other.concentration)
-        if np.ndim(order) == 0 and order == 1:
+        if family.is_kl(order):
             return _kl(*widened(p, q))
         return on_arrays(_renyi, p, q, order)
 
@@ -28,7 +27,7 @@ class Dirichlet(NamedTuple):
 
 
 def _total(x: Array) -> Array:
-    return x.sum(-1)[..., None]
+    return summed(x)[..., None]
 
 
 def _share_gap(xp: Namespace, p: Value, q: Value, p_total: Value, q_total: Value) -> Value:
@@ -40,7 +39,17 @@ def _kl(p: Array, q: Array) -> Array:
     gaps = evaluate(_share_gap, p, q, *totals)
     gaps = gaps - p * (_total(gaps) / totals[0])  # they sum to zero, but for the totals' rounding
     classes = _total(evaluate(gammas.class_kl, p, q, *totals, gaps))
-    return (classes - evaluate(gamma_rest_gap, totals[1], totals[0], _total(q - p)))[..., 0].clip(0)
+    total = evaluate(gamma_rest_gap, totals[1], totals[0], _total(q - p))[..., 0]
+    kl = (classes[..., 0] - total).clip(0)
+    lopsided = gammas.is_lopsided(kl, total)
+    if can_look(kl) and not lopsided.any():
+        return kl
+    p, q, rough = map(frameworks.detach, (p, q, kl))
+    xp = frameworks.namespace(p)
+    largest = p == xp.max(p, axis=-1, keepdims=True)
+    sums = [summed(xp.where(part, x, 0.0)) for part in (largest, ~largest) for x in (q, p)]
+    others = summed(xp.where(largest, 0.0, evaluate(log_gamma_gap, q, p)))
+    return xp.where(lopsided, evaluate(gammas.lopsided_kl, rough, others, *sums) + (kl - rough), kl)
 
 
 def _between(xp: Namespace, p: Array, q: Array, order: Array) -> tuple[Array, Array]:
@@ -58,8 +67,8 @@ def _renyi(xp: Namespace, p: Array, q: Array, order: Array) -> Array:
 
 def _entropy(p: Array) -> Array:
     total = _total(p)
-    classes = _total(evaluate_seldom(gammas.class_entropy, p, total))
-    return (classes + evaluate_seldom(gammas.total_entropy, total, p.shape[-1]))[..., 0]
+    classes = _total(evaluate(gammas.class_entropy, p, total))
+    return (classes + evaluate(gammas.total_entropy, total, p.shape[-1]))[..., 0]
 
 
 def _renyi_entropy(xp: Namespace, p: Array, order: Array) -> Array:

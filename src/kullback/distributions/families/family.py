@@ -1,7 +1,9 @@
 """What a family states, and how Rényi's divergences and entropies follow from its KL."""
 
 from dataclasses import dataclass
+from functools import reduce
 from math import inf, nan
+from operator import and_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +33,7 @@ class Family:
     log_density: Formula | None = None  # (x, p), where the libraries' own lose their digits
     valid: Formula | None = None  # (p) -> whether parameters inside their domains fit together
     natural: bool = False  # the aligned parameters are the natural ones
+    at_one: "Family | None" = None  # quicker or further formulas, where the first parameter is 1
 
 
 class Member(NamedTuple):
@@ -41,6 +44,28 @@ class Member(NamedTuple):
     shared: Values = ()  # what two members must agree on for the closed forms to hold
     stretch: Value = 1.0  # a shared scale, which only an entropy sees
 
+    def renyi(self, other: "Member", order: Any) -> Array | None:
+        """Rényi's divergence of a positive, finite order, or None where there is no closed form."""
+        family, pair = self.family, [self, other]
+        if family is not other.family or not all(map(agree, self.shared, other.shared)):
+            return None
+        if is_kl(order):
+            return _evaluated(_kl, _narrowest(*pair), pair)
+        return family.between and _evaluated(_renyi, family, pair, order)
+
+    def entropy(self, order: float) -> Array | None:
+        if order == 1:
+            value = (family := _narrowest(self)).entropy and _evaluated(_entropy, family, [self])
+        else:
+            value = self.family.escort and _evaluated(_renyi_entropy, self.family, [self], order)
+        if value is None or agree(self.stretch, 1.0):
+            return value
+        with np.errstate(all="ignore"):
+            return sum(formulas.widened(value, np.log(self.stretch)))
+
+    def log_density(self, x: Array) -> Array:
+        return _evaluated(_log_density, self.family, [self], x)
+
 
 def mix(xp: Namespace, p: Value, q: Value, order: Value) -> Value:
     """order p + (1 - order) q, from the nearer end."""
@@ -50,9 +75,7 @@ def mix(xp: Namespace, p: Value, q: Value, order: Value) -> Value:
 def naturally_between(xp: Namespace, p: Values, q: Values, order: Value) -> tuple[Values, Value]:
     """`Family.between` for natural parameters that must be positive."""
     mixed = [mix(xp, a, b, order) for a, b in zip(p, q, strict=True)]
-    exists = mixed[0] > 0
-    for value in mixed[1:]:
-        exists = exists & (value > 0)
+    exists = reduce(and_, [value > 0 for value in mixed])
     return tuple(xp.where(exists, m, a) for m, a in zip(mixed, p, strict=True)), exists
 
 
@@ -108,8 +131,7 @@ def _log_density(xp: Namespace, family: Any, p: Values, x: Value) -> Value:
     return family.log_density(xp, x, p)
 
 
-@dataclass(frozen=True)
-class _Checked:
+class _Checked(NamedTuple):
     """A quantity of one or two members as a formula of single numbers. Invalid ones give NaN."""
 
     quantity: Formula
@@ -123,40 +145,29 @@ class _Checked:
             domain.holds(x) for m in members for domain, x in zip(family.domains, m, strict=True)
         ]
         checks += [family.valid(xp, m) for m in members if family.valid]
-        valid = checks[0]
-        for check in checks[1:]:
-            valid = valid & check
-        return xp.where(
-            valid, self.quantity(xp, family, *members, *values[self.members * size :]), nan
-        )
+        value = self.quantity(xp, family, *members, *values[self.members * size :])
+        return xp.where(reduce(and_, checks), value, nan)
 
 
-def _evaluated(quantity: Formula, members: list[Member], *others: Any) -> Array:
+def _evaluated(quantity: Formula, family: Family, members: list[Member], *others: Any) -> Array:
     values = [x for member in members for x in member.values]
-    formula = _Checked(quantity, members[0].family, len(members))
-    if quantity in (_kl, _log_density):
-        return formulas.evaluate(formula, *values, *others, for_training=quantity is _kl)
-    return formulas.evaluate_seldom(formula, *values, *others)
+    formula = _Checked(quantity, family, len(members))
+    return formulas.evaluate(formula, *values, *others, for_training=quantity is _kl)
+
+
+def _narrowest(*members: Member) -> Family:
+    family, firsts = members[0].family, (member.values[0] for member in members)
+    if family.at_one and all(isinstance(x, int | float) and x == 1 for x in firsts):
+        return family.at_one
+    return family
 
 
 def agree(a: Any, b: Any) -> bool:
-    return a is b or bool(np.all(formulas.numbers(a) == formulas.numbers(b)))
+    if a is b or (type(a) is type(b) is float):
+        return a is b or a == b
+    return bool((formulas.numbers(a) == formulas.numbers(b)).all())
 
 
-def renyi(p: Member, q: Member, order: Any) -> Array | None:
-    """Rényi's divergence of a positive, finite order, or None where there is no closed form."""
-    if p.family is not q.family or not all(map(agree, p.shared, q.shared)):
-        return None
-    if np.ndim(order) == 0 and order == 1:
-        return _evaluated(_kl, [p, q])
-    return None if p.family.between is None else _evaluated(_renyi, [p, q], order)
-
-
-def entropy(p: Member, order: float) -> Array | None:
-    if order == 1:
-        return None if p.family.entropy is None else _evaluated(_entropy, [p])
-    return None if p.family.escort is None else _evaluated(_renyi_entropy, [p], order)
-
-
-def log_density(p: Member, x: Array) -> Array:
-    return _evaluated(_log_density, [p], x)
+def is_kl(order: Any) -> bool:
+    """`order` is a number, or an array of those that are between 0 and 1."""
+    return not getattr(order, "ndim", 0) and order == 1

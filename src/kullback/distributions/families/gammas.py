@@ -2,16 +2,26 @@
 
 from kullback.distributions.domains import POSITIVE
 from kullback.distributions.families.family import Family, Values, naturally_between
-from kullback.distributions.special import count_gap, gamma_rest, gamma_rest_gap, log_gap
+from kullback.distributions.special import (
+    count_gap,
+    gamma_rest,
+    gamma_rest_gap,
+    log_gamma_gap,
+    log_gamma_gap_fall,
+    log_gap,
+)
 from kullback.measures.definition import Namespace, Value
+
+
+def _means_gap(xp: Namespace, p: Values, q: Values) -> Value:
+    (p_shape, p_rate), (q_shape, q_rate) = p, q
+    gap = xp.product_difference(p_shape, q_rate, q_shape, p_rate)
+    return log_gap(xp, p_shape * q_rate, q_shape * p_rate, gap)
 
 
 def _gamma_kl(xp: Namespace, p: Values, q: Values) -> Value:
     """One part for the ratio of the means, and one for the shapes."""
-    (p_shape, p_rate), (q_shape, q_rate) = p, q
-    gap = xp.product_difference(p_shape, q_rate, q_shape, p_rate)
-    means = log_gap(xp, p_shape * q_rate, q_shape * p_rate, gap)
-    return xp.fma(q_shape, means, gamma_rest_gap(xp, q_shape, p_shape, q_shape - p_shape))
+    return xp.fma(q[0], _means_gap(xp, p, q), gamma_rest_gap(xp, q[0], p[0], q[0] - p[0]))
 
 
 def _gamma_entropy(xp: Namespace, p: Values) -> Value:
@@ -31,16 +41,28 @@ def _gamma_log_density(xp: Namespace, x: Value, p: Values) -> Value:
     return -count_gap(xp, shape, events, shape - events) - gamma_rest(xp, shape)[0] - xp.log(x)
 
 
-# Inverting a scale would round it. Stretching x by both scales does not, and changes no KL.
-GAMMA = Family(  # shape, rate and scale, of which the owner's library leaves one at 1
-    (POSITIVE, POSITIVE, POSITIVE),
+def _stretched(xp: Namespace, p: Values, q: Values) -> tuple[Values, Values]:
+    """Inverting a scale would round it. Stretching x by both does not, and changes no KL."""
+    return (p[0], p[1] * q[2]), (q[0], q[1] * p[2])
+
+
+_GAMMAS = (POSITIVE,) * 3  # shape, rate and scale, of which the owner's library leaves one at 1
+
+GAMMA = Family(
+    _GAMMAS,
     _gamma_kl,
-    aligned=lambda xp, p, q: ((p[0], p[1] * q[2]), (q[0], q[1] * p[2])),
+    aligned=_stretched,
     between=naturally_between,
     entropy=_gamma_entropy,
     escort=_gamma_escort,
     log_density=_gamma_log_density,
     natural=True,
+    at_one=Family(
+        _GAMMAS,
+        _means_gap,
+        aligned=_stretched,
+        entropy=lambda xp, p: 1 + xp.log_quotient(p[2], p[1]),
+    ),
 )
 
 
@@ -61,12 +83,37 @@ def total_entropy(xp: Namespace, total: Value, classes: Value) -> Value:
     return (total - classes) * slope - rest
 
 
+def is_lopsided(kl: Value, total: Value) -> Value:
+    """Whether one class is so nearly the whole that its part cancels that of the `total`."""
+    return kl < 0.02 * total
+
+
+def lopsided_kl(
+    xp: Namespace, kl: Value, others: Value, y: Value, x: Value, b: Value, a: Value
+) -> Value:
+    """That `kl` again, where the one class goes from x to y, and the rest from a to b in all.
+
+    `others` is the sum of their `log_gamma_gap`s.
+    """
+    slight = (b < 0.005 * y) & (a < 0.005 * x)
+    return xp.where(slight, others + log_gamma_gap_fall(xp, y, x, b, a), kl)
+
+
 def _beta_kl(xp: Namespace, p: Values, q: Values) -> Value:
     totals = p[0] + p[1], q[0] + q[1]
     gap = xp.product_difference(q[0], p[1], p[0], q[1]) / totals[0]
     classes = class_kl(xp, p[0], q[0], *totals, gap) + class_kl(xp, p[1], q[1], *totals, -gap)
     total = gamma_rest_gap(xp, totals[1], totals[0], (q[0] - p[0]) + (q[1] - p[1]))
-    return xp.where(classes < total, 0.0, classes - total)
+    kl = xp.where(classes < total, 0.0, classes - total)
+
+    def without_total() -> Value:
+        y, x, b, a = (
+            xp.detach(xp.where(p[0] > p[1], m[i], m[1 - i])) for i in (0, 1) for m in (q, p)
+        )
+        rough = xp.detach(kl)
+        return lopsided_kl(xp, rough, log_gamma_gap(xp, b, a), y, x, b, a) + (kl - rough)
+
+    return xp.patch(is_lopsided(kl, total), kl, without_total)
 
 
 def _beta_entropy(xp: Namespace, p: Values) -> Value:

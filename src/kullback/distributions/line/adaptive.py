@@ -147,9 +147,8 @@ def with_gradient(integral: Integral, survey: Survey, tracked: list[Law]) -> Int
         exponent, factor, log_stretch = widened(
             *survey.integrand(xp, points, *densities), log_stretch
         )
-        return (ArrayNamespace([factor]).exp(exponent + log_stretch - integral.log_scale) * factor)[
-            :, 0
-        ]
+        sizes = ArrayNamespace([factor]).exp(exponent + log_stretch - integral.log_scale)
+        return (sizes * factor)[:, 0]
 
     terms, weights = widened(values(points, log_stretch), weights[kept])
     stand_in = (terms * weights).sum()

@@ -67,24 +67,7 @@ class Rays:
     """From an anchor the distance is scale · expm1(step). Into an end, scale · exp(-step)."""
 
     ladder = np.array(
-        [
-            0,
-            1,
-            2,
-            2.75,
-            3.5,
-            5,
-            8,
-            14,
-            24,
-            40,
-            70,
-            110,
-            150,
-            190,
-            _FARTHEST,
-            *4.0 ** np.arange(5, 13),
-        ]
+        [0, 1, 2, 2.75, 3.5, 5, 8, 14, 24, 40, 70, 110, 150, 190, _FARTHEST, *4.0 ** np.r_[5:13]]
     )
 
     def __init__(self, pieces: list[Piece]) -> None:
@@ -96,17 +79,8 @@ class Rays:
                 is_end = anchor in floors
                 start = min(scale, length) if is_end else scale
                 outward = log(length / start) if is_end else np.log1p(length / start)
-                rays.append(
-                    (
-                        anchor,
-                        side,
-                        start,
-                        not is_end,
-                        1,
-                        _FARTHEST if length == inf else outward,
-                        length == inf,
-                    )
-                )
+                outward = _FARTHEST if length == inf else outward
+                rays.append((anchor, side, start, not is_end, 1, outward, length == inf))
                 if is_end:
                     inward = min(max(log(start) - floors[anchor], 3.0), self.ladder[-1])
                     rays.append((anchor, side, start, False, -1, inward, True))

@@ -10,7 +10,6 @@ from scipy import stats
 
 from kullback.distributions import members, objects, tables
 from kullback.distributions.classics import Classic, classic, is_random_variable, is_scipys
-from kullback.distributions.families import family
 from kullback.distributions.families.family import Member
 from kullback.distributions.formulas import numbers, widened
 from kullback.distributions.line.locating import located
@@ -87,7 +86,7 @@ def _accurate(member: Any, discrete: bool) -> Callable[[Floats], Any] | None:
         return None
     if not discrete and max(float(numbers(x)) for x in member.values) < _LARGE:
         return None
-    return lambda z: family.log_density(member, z)
+    return member.log_density
 
 
 def _classic(parts: Classic, index: Index) -> Piece:

@@ -6,7 +6,7 @@ import numpy as np
 
 from kullback.distributions import formulas
 from kullback.distributions.families.locations import spread_kl
-from kullback.distributions.formulas import evaluate, numbers, widened
+from kullback.distributions.formulas import evaluate, numbers, summed, widened
 from kullback.distributions.matrices import algebra
 from kullback.distributions.matrices.algebra import diagonal, solve_lower, squares
 from kullback.distributions.matrices.covariance import Covariance
@@ -60,7 +60,7 @@ def kl(p: Covariance, q: Covariance, shift: Array) -> Array:
     """For definite covariances, and means that differ by `shift`."""
     below, distance = _whitened_squares(p.factor, q.factor, shift)
     value = 0.5 * (below + distance)
-    value = value + evaluate(_pivot_kl, diagonal(p.factor), diagonal(q.factor)).sum(-1)
+    value = value + summed(evaluate(_pivot_kl, diagonal(p.factor), diagonal(q.factor)))
     xp, close = frameworks.namespace(p.factor), value < _CLOSE
     few = formulas.can_look(value)
     if (p.factor_is_exact and q.factor_is_exact) or (few and not close.any()):

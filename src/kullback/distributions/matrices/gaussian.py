@@ -4,10 +4,8 @@ from collections.abc import Callable
 from math import inf, log
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kullback.distributions import formulas
-from kullback.distributions.families.family import renyi_from_sides
+from kullback.distributions.families import family
 from kullback.distributions.formulas import widened
 from kullback.distributions.matrices import algebra, covariance, dense, low_rank
 from kullback.distributions.matrices.covariance import Covariance
@@ -30,7 +28,7 @@ class Gaussian(NamedTuple):
         return covariance.from_low_rank("the covariance", *widened(*self.spread, like)[:2])
 
     def renyi(self, other: "Gaussian", order: Any) -> Array:
-        is_kl = np.ndim(order) == 0 and order == 1
+        is_kl = family.is_kl(order)
         shift, order = _shift(self, other, order)
         if isinstance(self.spread, LowRank) and isinstance(other.spread, LowRank):
             p, q = (LowRank(*widened(*x, shift)[:2]) for x in (self.spread, other.spread))
@@ -119,5 +117,5 @@ def _renyi(p: Covariance, q: Covariance, shift: Array, order: Array) -> Array:
     )
     blend, still = Covariance(factor, entries), shift * 0.0
     sides = dense.kl(q, blend, still), dense.kl(p, blend, still)
-    spread = renyi_from_sides(ArrayNamespace([shift]), *sides, order, exists)
+    spread = family.renyi_from_sides(ArrayNamespace([shift]), *sides, order, exists)
     return spread + 0.5 * order * dense.mahalanobis(factor, shift)

@@ -3,7 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
-from kullback.distributions.formulas import evaluate
+from kullback.distributions.formulas import evaluate, summed
 from kullback.distributions.matrices import algebra
 from kullback.distributions.matrices.algebra import squares
 from kullback.distributions.special import log_gap
@@ -46,12 +46,12 @@ def _diagonal_renyi(xp: Namespace, p: Value, q: Value, shift: Value, order: Valu
 
 
 def diagonal_renyi(p: LowRank, q: LowRank, shift: Array, order: Array) -> Array:
-    return evaluate(_diagonal_renyi, p.variances, q.variances, shift, order[..., None]).sum(-1)
+    return summed(evaluate(_diagonal_renyi, p.variances, q.variances, shift, order[..., None]))
 
 
 def kl(p: LowRank, q: LowRank, shift: Array) -> tuple[Array, Array]:
     """By Woodbury's identity; and the size of what was subtracted, which bounds its rounding."""
-    plain = evaluate(_diagonal_kl, p.variances, q.variances, shift).sum(-1)
+    plain = summed(evaluate(_diagonal_kl, p.variances, q.variances, shift))
     if p.loadings.shape[-1] == q.loadings.shape[-1] == 0:
         return plain, plain * 0.0
     scaled, factor = q.capacitance()

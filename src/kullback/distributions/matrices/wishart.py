@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kullback.distributions.families import family
-from kullback.distributions.formulas import evaluate, evaluate_seldom, widened
+from kullback.distributions.formulas import evaluate, widened
 from kullback.distributions.matrices import algebra, covariance, dense
 from kullback.distributions.matrices.covariance import Covariance
 from kullback.distributions.special import gamma_rest, gamma_rest_gap, log_gap, shifted_count_gap
@@ -49,7 +49,7 @@ class Wishart(NamedTuple):
         return other.df * means + pivots.sum(-1)
 
     def renyi(self, other: "Wishart", order: Any) -> Array:
-        is_kl = np.ndim(order) == 0 and order == 1
+        is_kl = family.is_kl(order)
         order = widened(order, self.scale.factor, other.scale.factor)[0]
         p, q, xp = self._beside(order), other._beside(order), ArrayNamespace([order])
         if is_kl:
@@ -60,9 +60,7 @@ class Wishart(NamedTuple):
     def entropy(self, order: float) -> Array:
         p, middle = self._beside(self.scale.factor), (self.size + 1) / 2
         if order == 1:
-            pivots = evaluate_seldom(
-                _pivot_entropy, p.df[..., None] / 2, np.arange(self.size) / 2, middle
-            )
+            pivots = evaluate(_pivot_entropy, p.df[..., None] / 2, np.arange(self.size) / 2, middle)
             logs = algebra.log_determinant(p.scale.factor) + self.size * log(2)
             return middle * logs + pivots.sum(-1)
         power = widened(order, p.df)[0]

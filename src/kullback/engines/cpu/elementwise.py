@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from math import prod
+from hashlib import sha256
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
+from numba.core.cgutils import alloca_once_value, pack_array, unpack_tuple
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -15,43 +16,41 @@ from kullback.engines.cpu.builder import Builder, call, type_suffix
 from kullback.engines.cpu.kernels import jit_copy
 from kullback.engines.cpu.threads import in_parallel
 from kullback.engines.tracing import elementary
-from kullback.engines.tracing.lanes import F64, I32, I64, Lanes
+from kullback.engines.tracing.lanes import F32, F64, I32, I64, Lanes
 from kullback.measures.definition import Formula
 
-Floats = NDArray[np.float64]
-
 _WIDTH = 16  # two machine vectors at a time, since a long formula mostly waits for its own steps
-_BLOCK = 1 << 15  # what has to be converted or gathered first then stays in the cache
+_BUFFER = 1 << 13  # entries; what has to be converted or gathered first then stays in the cache
+_SHARE = 1 << 17  # entries that a thread takes at a time
 _AHEAD = 256  # entries; the processor does not fetch so many streams early enough by itself
 _POINTER = ir.PointerType()
+_WALK: Any = ("buffered", "delay_bufalloc", "external_loop", "grow_inner", "ranged", "zerosize_ok")
+_REPEATED, _READ = ("readonly",), ("readonly", "contig")
+_WRITTEN = ("writeonly", "allocate", "contig")
 
-one_vector: Any = None  # each kernel is a copy of `_run` with this global of its own
-
-
-def _run(table: Any, count: int) -> int:
-    failures = 0
-    for start in range(0, count, _WIDTH):
-        failures += one_vector(table, start, count)
-    return failures
+entries: Any = None  # each kernel is a copy of `_run` with this global of its own
 
 
-def _assemble(formula: Formula, inputs: int, module: ir.Module) -> tuple[ir.Function, int]:
-    """Add `vector(table, start, count)`, which counts NaNs, and say how many results it stores.
+def _run(*arrays: Any) -> None:
+    entries(arrays)
 
-    `table` holds an address and a step in bytes for each input, and then for each result.
+
+def _assemble(formula: Formula, inputs: int, stored: ir.Type) -> tuple[str, int]:
+    """The module of `entries(table, count)`, and the number of its results.
+
+    `table` holds an address and a step in bytes for each input, and then for each result. Entries
+    are adjacent, unless the step is 0.
     """
-    function = ir.Function(module, ir.FunctionType(I64, [_POINTER, I64, I64]), "vector")
-    function.attributes.add("alwaysinline")
-    function.linkage = "internal"
-    table, start, count = function.args
+    module = ir.Module()
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER, I64]), "entries")
+    table, count = function.args
     table.add_attribute("noalias")
     builder = Builder(function.append_basic_block())
     lanes = Lanes(builder, ir.VectorType(I64, _WIDTH)(list(range(_WIDTH))))
-    present = lanes < Lanes.of_scalar(builder, builder.sub(count, start))
-    vector = ir.VectorType(F64, _WIDTH)
+    vector = ir.VectorType(stored, _WIDTH)
     suffix = f"{type_suffix(vector)}.p0"
 
-    def place(operand: int) -> tuple[ir.Value, ...]:
+    def place(operand: int) -> tuple[ir.Value, ir.Value]:
         address, step = (
             builder.load(builder.gep(table, [I64(2 * operand + i)], source_etype=I64), typ=I64)
             for i in (0, 1)
@@ -64,67 +63,65 @@ def _assemble(formula: Formula, inputs: int, module: ir.Module) -> tuple[ir.Func
         )
         for line in ahead:
             call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
-        return here, I32(1), present.value
+        return here, step
 
-    ones = vector([1.0] * _WIDTH)
-    loaded = [
-        call(builder, f"llvm.masked.load.{suffix}", vector, *place(i), ones) for i in range(inputs)
-    ]
-    results = formula(elementary, *(Lanes(builder, value) for value in loaded))
-    results = results if isinstance(results, tuple) else (results,)
-    for operand, result in enumerate(results, inputs):
-        value = result.spread(_WIDTH).value
-        call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), value, *place(operand))
-    failed = builder.bitcast((elementary.isnan(results[0]) & present).value, ir.IntType(_WIDTH))
-    builder.ret(call(builder, "llvm.ctpop.i64", I64, builder.zext(failed, I64)))
-    return function, len(results)
+    def loaded(operand: int) -> Lanes:
+        here, step = place(operand)
+        first = Lanes.of_scalar(builder, builder.load(here, typ=stored, align=1)).spread(_WIDTH)
+        own = present & (Lanes.of_scalar(builder, step) != 0)
+        arguments = here, I32(1), own.value, first.value
+        return lanes.wrap(call(builder, f"llvm.masked.load.{suffix}", vector, *arguments)).to(F64)
+
+    with builder.loop(I64(0), count, _WIDTH) as start:
+        present = lanes < Lanes.of_scalar(builder, builder.sub(count, start))
+        results = formula(elementary, *map(loaded, range(inputs)))
+        results = results if isinstance(results, tuple) else (results,)
+        for operand, result in enumerate(results, inputs):
+            arguments = result.spread(_WIDTH).to(stored).value, place(operand)[0], I32(1)
+            call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *arguments, present.value)
+    builder.ret_void()
+    return str(module), len(results)
 
 
 @lru_cache(maxsize=256)
-def _kernel(formula: Formula, inputs: int) -> tuple[Callable[..., int], int]:
-    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-        table = context.make_array(signature.args[0])(context, builder, values[0])
-        function, _ = _assemble(formula, inputs, builder.module)
-        return builder.call(function, [builder.bitcast(table.data, _POINTER), *values[1:]])
+def _kernel(formula: Formula, inputs: int, dtype: str) -> tuple[Callable[..., None], int]:
+    code, outputs = _assemble(formula, inputs, F32 if dtype == "float32" else F64)
+    vector = numba.types.Array(getattr(numba, dtype), 1, "A", readonly=True)
 
-    @intrinsic
-    def typed(_, table, start, count):  # type: ignore[no-untyped-def]
-        return numba.int64(table, start, count), emit
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> None:
+        numbers = []
+        for value in unpack_tuple(builder, values[0]):
+            array = context.make_array(vector)(context, builder, value)
+            numbers += [builder.ptrtoint(array.data, I64), *unpack_tuple(builder, array.strides)]
+        table = alloca_once_value(builder, pack_array(builder, numbers))
+        name = f"entries_{sha256(code.encode()).hexdigest()[:24]}"
+        module = binding.parse_assembly(code.replace('@"entries"', f'@"{name}"'))
+        module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
+        context.active_code_library.add_llvm_module(module)
+        call(builder, name, ir.VoidType(), builder.bitcast(table, _POINTER), array.nitems)
 
-    module = ir.Module()
-    _, outputs = _assemble(formula, inputs, module)
-    return jit_copy(_run, str(module), "i8(i8[::1], i8)", one_vector=typed, _WIDTH=_WIDTH), outputs
+    signature = numba.void(numba.types.StarArgTuple([vector] * (inputs + outputs)))
+    typed = intrinsic(lambda _, arrays: (numba.void(arrays), emit))
+    return jit_copy(_run, code, signature, entries=typed), outputs
 
 
-def elementwise(formula: Formula, arrays: Sequence[NDArray[Any]]) -> tuple[list[Floats], int]:
-    """The one or more results of `formula(xp, *entries)`, and how many of the first are NaN."""
-    run, outputs = _kernel(formula, len(arrays))
-    shape = np.broadcast(*arrays).shape
-    results = [np.empty(prod(shape)) for _ in range(outputs)]
-    if 0 in shape:
-        return [result.reshape(shape) for result in results], 0
-    repeated = np.empty((len(arrays), _WIDTH))
-    first, table, flat = repeated.ctypes.data, [], {}
-    for operand, array in enumerate([*arrays, *results]):
-        table += [first + 8 * _WIDTH * operand, 0]
-        if operand >= len(arrays):
-            flat[operand] = array
-        elif array.size == 1 or not any(array.strides):
-            repeated[operand] = array.flat[0]
-        else:
-            flat[operand] = (
-                array if array.shape == shape else np.broadcast_to(array, shape)
-            ).reshape(-1)
+def elementwise(
+    formula: Formula, arrays: Sequence[NDArray[Any]], dtype: str = "float64"
+) -> Sequence[NDArray[Any]]:
+    """The one or more results of `formula(xp, *entries)`. All are read and stored as `dtype`."""
+    run, outputs = _kernel(formula, len(arrays), dtype)
+    uses: Any = [_READ if x.ndim else _REPEATED for x in arrays] + [_WRITTEN] * outputs
+    operands: Any = [*arrays, *[None] * outputs]
+    types = [np.dtype(dtype)] * len(uses)
+    whole = np.nditer(operands, _WALK, uses, types, casting="unsafe", buffersize=_BUFFER)
+    results, size = whole.operands[len(arrays) :], whole.itersize
 
-    in_place = all(x.dtype == np.float64 and x.flags.c_contiguous for x in flat.values())
-    block = 4 * _BLOCK if in_place else _BLOCK
+    def on_share(start: int) -> None:
+        walk: Any = whole if size <= _SHARE else whole.copy()
+        walk.iterrange = start, min(start + _SHARE, size)
+        for blocks in walk:
+            run(*blocks)
 
-    def on_block(start: int) -> int:
-        places, kept = list(table), []
-        for operand, array in flat.items():
-            kept.append(np.ascontiguousarray(array[start : start + block], np.float64))
-            places[2 * operand : 2 * operand + 2] = kept[-1].ctypes.data, 8
-        return run(np.array(places), kept[-1].size)
-
-    failures = sum(in_parallel(on_block, range(0, prod(shape), block)))
-    return [result.reshape(shape) for result in results], failures
+    if size:
+        in_parallel(on_share, range(0, size, _SHARE))
+    return results
