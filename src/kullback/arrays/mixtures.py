@@ -27,15 +27,19 @@ def spread(members: Array, probs: Array, weights: Array, kind: Kind) -> tuple[Ar
     The mixture minimises the sum, so its rounding enters only to second order.
     """
     xp = ArrayNamespace([probs, weights])
-    mixture = xp.sum(weights[..., None] * probs, axis=-2)
+    mixture = weights[..., None, :] @ probs
     # A share that underflows must not make a member infinitely far from the mixture.
-    centre = xp.maximum(mixture, xp.tiny)[..., None, :]
+    centre = xp.maximum(mixture, xp.tiny)
     given = {"members": members, "mixture": xp.log(centre) if kind == "logits" else centre}
     distances = dispatch.values(Inputs(given, "logits" if kind == "logits" else "counts", -1), KL)
     total = xp.sum(weights * distances, axis=-1)
-    greatest = xp.max(xp.where(weights[..., None] > 0, probs, 0.0), axis=-2, keepdims=True)
-    alike = xp.all((probs == greatest) | (weights[..., None] == 0), axis=(-2, -1))
-    return xp.where(alike, total - xp.detach(total), total), mixture
+
+    def zero_if_alike() -> Array:
+        greatest = xp.max(xp.where(weights[..., None] > 0, probs, 0.0), axis=-2, keepdims=True)
+        alike = xp.all((probs == greatest) | (weights[..., None] == 0), axis=(-2, -1))
+        return xp.where(alike, total - xp.detach(total), total)
+
+    return xp.patch(total < 1e-9, total, zero_if_alike), mixture[..., 0, :]
 
 
 def _result(total: Array, dtype: Any, base: float | None) -> Array:
@@ -110,8 +114,8 @@ def mutual_information(joint: Any, *, kind: Kind | None = None, base: float | No
     # It is the spread of the rows, weighted by their mass. An empty row stands in as uniform.
     xp = ArrayNamespace([cells])
     masses = xp.sum(cells, axis=-1, keepdims=True)
-    occupied = masses > 0
-    members = xp.where(occupied, xp.astype(table, cells.dtype, copy=False), 1.0)
-    rows = xp.divide(xp.where(occupied, cells, 1.0), xp.where(occupied, masses, shape[-1]))
+    empty, both = ~(masses > 0), (xp.astype(table, cells.dtype, copy=False), cells)
+    members, cells = xp.patch(empty, both, lambda: (1.0, 1.0))
+    rows = xp.divide(cells, xp.where(empty, shape[-1], masses))
     total, _ = spread(members, rows, masses[..., 0], inputs.kind)
     return _result(total, dtype, base)

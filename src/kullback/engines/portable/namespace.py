@@ -78,6 +78,8 @@ class ArrayNamespace:
 
     def divide(self, a: Any, b: Array) -> Array:
         """a / b, without the 1/b² that overflows in JAX's gradient."""
+        if not self.differentiable:
+            return a / b
         size = self.detach(b)
         return (a / size) / (b / size)
 

@@ -60,8 +60,8 @@ class Task:
 
     @property
     def compact(self) -> bool:
-        """Few rows need care, so that kernel had best be short rather than quick."""
-        return self.care == "careful"
+        """Few values need care, so that kernel had best be short rather than quick."""
+        return self.care == "careful" and self.output != "terms"
 
     def __call__(self, rows: Rows, next_number: Callable[[], Value]) -> Value:
         rows.tolerances = [next_number() for _ in range(rows.inputs)]
