@@ -1,13 +1,17 @@
 """Pairs of distributions whose divergences are known, and seeded samples from them."""
 
+import os
 from functools import cache
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
+from joblib import Memory
 from scipy import special, stats
 
 SIZES = (200, 2_000, 20_000)
+# Truths and the peers' answers take most of the time. Empty the folder when a case or peer changes.
+remembered = Memory(os.environ.get("KULLBACK_BENCH_CACHE"), verbose=0).cache
 
 
 class Product(NamedTuple):
@@ -70,6 +74,34 @@ class Clayton(NamedTuple):
         return np.log1p(theta * np.arange(d)).sum() - (1 + theta) * np.log(x).sum(axis=1) - joint
 
 
+class Student(NamedTuple):
+    """Normal columns that tend to be extreme together: Student's copula."""
+
+    freedom: float
+    shape: np.ndarray
+
+    def rvs(self, size, random_state):
+        joint = stats.multivariate_t(shape=self.shape, df=self.freedom).rvs(size, random_state)
+        return special.ndtri(special.stdtr(self.freedom, joint))
+
+    def logpdf(self, x):
+        t = special.stdtrit(self.freedom, special.ndtr(x))
+        margins = stats.norm.logpdf(x) - stats.t.logpdf(t, self.freedom)
+        return stats.multivariate_t.logpdf(t, shape=self.shape, df=self.freedom) + margins.sum(1)
+
+
+class Shares(NamedTuple):
+    """Dirichlet's law, less its last column."""
+
+    weights: np.ndarray
+
+    def rvs(self, size, random_state):
+        return random_state.dirichlet(self.weights, size)[:, :-1]
+
+    def logpdf(self, x):
+        return stats.dirichlet.logpdf(x.T, self.weights)
+
+
 class Case(NamedTuple):
     """`p` and `q` are vectors of probabilities if `columns` is 0."""
 
@@ -113,6 +145,7 @@ def _continuous(d):
     yield Case("gamma and log-normal", d, *(Product(law, d) for law in laws))
     if d > 1:
         yield Case("bent normal", d, Bent(0.0, d), Bent(pace, d))
+        yield Case("Clayton", d, Clayton(2 / d, d), Product(stats.uniform(), d))
 
 
 def _held_out(d):
@@ -125,7 +158,10 @@ def _held_out(d):
     for family, laws in pairs.items():
         yield Case(family, d, *(Product(law, d) for law in laws), held_out=True)
     if d > 1:
-        yield Case("Clayton", d, Clayton(2 / d, d), Product(stats.uniform(), d), held_out=True)
+        tied = Student(2.0 * d, _banded(d, 0.3))
+        yield Case("Student's copula", d, tied, Product(stats.norm(), d), held_out=True)
+        uneven, even = np.resize([3 + 2 * pace, 3], d + 1), np.full(d + 1, 2.5)
+        yield Case("Dirichlet", d, Shares(uneven), Shares(even), held_out=True)
 
 
 def _discrete():
@@ -152,6 +188,7 @@ CASES = {
 
 
 @cache
+@remembered
 def truths(name):
     return truths_of(CASES[name])
 

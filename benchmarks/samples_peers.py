@@ -3,11 +3,18 @@
 import warnings
 from functools import cache, partial
 
-import divergence
-import infomeasure
 import numpy as np
 
-from benchmarks.samples_cases import CASES, truths
+from benchmarks.samples_cases import CASES, remembered, truths
+
+try:
+    import divergence
+    import infomeasure
+except ModuleNotFoundError as error:
+    raise SystemExit(
+        f"this benchmark needs {error.name}: on Python 3.12 or later, "
+        'pip install "divergence>=1.8" infomeasure'
+    ) from None
 
 
 def peers(quantity, columns):
@@ -46,6 +53,7 @@ def answer(peer, *samples):
             return np.nan
 
 
+@remembered
 def answers(name, size, quantity, peer):
     """The peer's values on the first samples of a case."""
     case = CASES[name]
@@ -79,5 +87,5 @@ def better_peer(name, size, quantity):
 def repeats(columns, size):
     """How many samples the peers get. In 16 dimensions a call takes seconds, and bias dominates."""
     if columns > 4:
-        return {200: 100, 2_000: 15, 20_000: 2}[size]
+        return {200: 100, 2_000: 15, 20_000: 1}[size]
     return {200: 100, 2_000: 50, 20_000: 20}[size]

@@ -25,7 +25,7 @@ class Average(NamedTuple):
 
 def average(table: Floats, guide: Odds, logits: Floats, variances: Floats) -> Average:
     """`table` is from `pooled_terms`."""
-    own, slopes = np.empty((2, len(logits)), np.float32)
+    own, slopes = np.empty_like(logits), np.empty_like(logits)
     limits = supported(logits, guide.size / len(logits))
     sums = _average(table, guide.offset, logits, variances, guide.weights, *limits, own, slopes)
     return Average(sums[0], sums[1], sums[2], own, slopes)
@@ -34,10 +34,10 @@ def average(table: Floats, guide: Odds, logits: Floats, variances: Floats) -> Av
 def sampling_variance(ratios: Ratios, mean: Average) -> float:
     """Of the total, from each point's influence on it."""
     guide, own, slopes = ratios.guide, mean.terms, mean.slopes
-    direction = guide.root @ (guide.design @ (slopes * guide.weights) @ guide.root)
-    refitted = direction.astype(np.float32) @ guide.design
+    direction = guide.root.dot(guide.design.dot(slopes * guide.weights).dot(guide.root))
+    refitted = direction.astype(np.float32).dot(guide.design)
     variance = _scatter(own, refitted, guide.residuals, guide.weights, guide.labels)
-    variance += float(direction**2 @ guide.precisions)
+    variance += float((direction * direction).dot(guide.precisions))
     if not ratios.corrected:
         return variance / guide.size**2
     floor = guide.weights * (0.5 / ratios.neighbours.count)
@@ -55,7 +55,7 @@ def steepening(table: Floats, ratios: Ratios) -> tuple[float, float]:
     """What each sample's large ratios may add, if its log ratios have a long upper tail.
 
     Such a tail means that the ratio goes on rising into a corner which the other sample hardly
-    enters. A smooth fit flattens it there, so each excess may be about twice what was found.
+    enters. A smooth fit flattens it there, so each excess may be up to thrice what was found.
     """
     guide = ratios.guide
     nats = _excesses(ratios.logits, guide.offset, guide.labels)
@@ -72,7 +72,7 @@ def _excesses_loop(logits: Any, offset: float, labels: Any) -> Any:
     for own in moments:
         mean, square, cube = own[1] / own[0], own[2] / own[0], own[3] / own[0]
         skewness = (cube - 3 * mean * square + 2 * mean**3) / (square - mean**2 + 1e-6) ** 1.5
-        own[0] = min(2 * skewness - 0.8, 1.25) if skewness > 0.4 else 0.0
+        own[0] = min(2 * skewness - 0.8, 2.0) if skewness > 0.4 else 0.0
     for i in range(len(logits)):
         excess = (2 * labels[i] - 1) * (logits[i] - offset) - _LARGE_RATIO
         nats[i] = max(excess, 0.0) * (moments[1, 0] if labels[i] else moments[0, 0])

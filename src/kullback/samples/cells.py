@@ -4,10 +4,10 @@ Any neighbours chosen without regard to the labels keep the estimates valid, so 
 at the cell's walls. That makes it a dense vector loop, whose time is linear in any dimension.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from kullback.engines.cpu.kernels import jit
@@ -15,76 +15,96 @@ from kullback.samples.terms import Floats
 
 _NEIGHBOURS = 16
 _CELL = 256  # the most points in a cell: a place in it fits in a distance's last byte
+_helper = register_jitable(error_model="numpy")
 
 
 class Neighbours:
     """Of (columns, points) in float32. Tied points must come in an order that says nothing."""
 
     def __init__(self, points: Floats, order: NDArray[np.intp] | None = None) -> None:
-        """`order` may give the ascending order of a single column."""
+        """`order` may give each column's ascending order, which serves if there is only one."""
         columns, count = points.shape
         self.count = min(_NEIGHBOURS, count // 6 * 2)
         self._found: NDArray[np.int32] | None = None
-        if order is not None:
-            self._order, self.resolution = order, 1.0
+        if order is not None and columns == 1:
+            self._order, self.resolution = order[0], 1.0
             return
-        self._order = np.empty(count, np.intp)
-        self._found = np.empty((self.count, count), np.int32)
-        squares = start = 0
-        points = np.ascontiguousarray(points)
-        for members in _cells(points, np.arange(count), _CELL if columns > 4 else _CELL // 2):
-            self._order[start : start + len(members)] = members
-            squares += _search(points.take(members, axis=1), start, self._found)
-            start += len(members)
+        points, largest = np.ascontiguousarray(points), _CELL if columns > 4 else _CELL // 2
+        self._order, self._found = np.arange(count), np.empty((self.count, count), np.int32)
+        squares = _search_cells(points, self._order, largest, self._found)
         # How well the neighbours' mean follows a linear function, from 0 to 1.
         self.resolution = 1 - squares / self.count / (2 * float(np.vdot(points, points)))
 
     def sums(self, values: Floats) -> Floats:
         """For each point, the sum of `values` over its neighbours."""
-        ordered, sums = values.take(self._order), np.empty_like(values)
         if self._found is None:
-            _slide(ordered, self.count, self._order, sums)
-        else:
-            sums[self._order] = _gather(ordered, self._found)
-        return sums
+            return _slide(values, self._order, self.count)
+        return _gather(values, self._order, self._found)
 
 
-def _cells(points: Floats, members: Floats, largest: int) -> Iterator[Floats]:
-    waiting = [members]
-    while waiting:
-        members = waiting.pop()
+def _search_cells_loop(points: Any, order: Any, largest: int, found: Any) -> float:
+    """Put `order` cell by cell, fill in `found`, and return the sum of the squared distances."""
+    squares, depth, start, ends = 0.0, 0, 0, np.empty(64, np.intp)
+    keys, spare = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
+    ends[0] = len(order)
+    while depth >= 0:
+        members = order[start : ends[depth]]
         if len(members) <= largest:
-            yield members
+            squares += _search(points, members, start, found)
+            start, depth = ends[depth], depth - 1
             continue
-        middle = (len(members) + 32) // 64 * 32  # whole vectors
-        members = members.take(_widest(points, members).argpartition(middle))
-        waiting += members[middle:], members[:middle]
+        middle, column = (len(members) + 32) // 64 * 32, _widest(points, members)  # whole vectors
+        for i in range(len(members)):
+            bits = np.int64(np.float32(points[column, np.uint64(members[i])]).view(np.int32))
+            keys[i] = (bits ^ (bits >> 63 & 0x7FFFFFFF)) << 32 | members[i]
+        _partition(keys[: len(members)], middle, spare)
+        for i in range(len(members)):
+            members[i] = keys[i] & 0xFFFFFFFF
+        depth += 1
+        ends[depth] = start + middle
+    return squares
 
 
-def _widest_loop(points: Any, members: Any) -> Any:
-    """The members' values in the column along which they spread most."""
+@_helper
+def _widest(points: Any, members: Any) -> int:
+    """The column along which the members spread most."""
     widest, most = 0, 0.0
     for column in range(len(points)):
         count = total = square = 0.0
         for i in range(0, len(members), len(members) // 64):
-            value = points[column, members[i]]
+            value = points[column, np.uint64(members[i])]
             count, total, square = count + 1, total + value, square + value * value
         if square - total * total / count > most:
             widest, most = column, square - total * total / count
-    values = np.empty(len(members), np.float32)
-    for i in range(len(members)):
-        values[i] = points[widest, np.uint64(members[i])]
-    return values
+    return widest
 
 
-def _search_loop(cell: Any, start: int, found: Any) -> float:
-    """Fill in `found` from `start` on, and return the sum of the squared distances."""
-    columns, size = cell.shape
+@_helper
+def _partition(keys: Any, middle: int, spare: Any) -> None:
+    """Put the `middle` smallest of distinct keys first. Numba's own way stalls on its branches."""
+    start, end = 0, len(keys)
+    while start < middle < end:
+        pivot = keys[start + (end - start) * 40_503 % 65_537 * (end - start) // 65_537]
+        low, high = np.uint64(start), np.uint64(0)
+        for i in range(np.uint64(start), np.uint64(end)):
+            key = keys[i]
+            keys[low] = spare[high] = key
+            low, high = low + np.uint64(key < pivot), high + np.uint64(key > pivot)
+        keys[low], split = pivot, np.int64(low) + 1
+        for i in range(high):
+            keys[np.uint64(split) + i] = spare[i]
+        start, end = (split, end) if split <= middle else (start, split - 1)
+
+
+@_helper
+def _search(points: Any, members: Any, start: int, found: Any) -> float:
+    """Search one cell, whose members stand from `start` on."""
+    columns, size = len(points), len(members)
     # These loops are short, so each takes four columns or eight rows at once to spare its overhead.
     padded = np.zeros((columns + 3, size), np.float32)
     for column in range(columns):
         for i in range(size):
-            padded[column, i] = cell[column, i]
+            padded[column, i] = points[column, np.uint64(members[i])]
     squares = np.zeros((size, size), np.float32)
     keys = squares.view(np.uint32)
     for j in range(size):
@@ -119,25 +139,30 @@ def _search_loop(cell: Any, start: int, found: Any) -> float:
     return total
 
 
-def _gather_loop(values: Any, found: Any) -> Any:
-    sums = np.zeros(len(values), np.float32)
-    for rank in range(found.shape[0]):
-        for i in range(len(values)):
-            sums[i] += values[np.uint32(found[rank, i])]
+def _gather_loop(values: Any, order: Any, found: Any) -> Any:
+    ordered, sums = np.empty(len(order), np.float32), np.zeros(len(order), np.float32)
+    for i in range(len(order)):
+        ordered[i] = values[np.uint64(order[i])]
+    for i in range(len(order)):
+        total = np.float32(0)
+        for rank in range(found.shape[0]):
+            total += ordered[np.uint32(found[rank, i])]
+        sums[np.uint64(order[i])] = total
     return sums
 
 
-def _slide_loop(values: Any, count: int, order: Any, sums: Any) -> None:
-    window = 0.0
-    for i in range(count + 1):
-        window += values[i]
-    for i in range(len(values)):
-        if count // 2 < i < len(values) - count // 2:
-            window += np.float64(values[i + count // 2]) - values[i - count // 2 - 1]
-        sums[order[i]] = window - values[i]
+def _slide_loop(values: Any, order: Any, count: int) -> Any:
+    before, sums = np.zeros(len(order) + 1), np.empty(len(order), np.float32)
+    total = 0.0
+    for i in range(len(order)):
+        before[i + 1] = total = total + values[np.uint64(order[i])]
+    for i in range(len(order)):
+        first = min(max(i - count // 2, 0), len(order) - count - 1)
+        window = before[np.uint64(first + count + 1)] - before[np.uint64(first)]
+        sums[np.uint64(order[i])] = window - (before[i + 1] - before[i])
+    return sums
 
 
-_widest = jit(_widest_loop, "f4[::1](f4[:, ::1], i8[::1])")
-_slide = jit(_slide_loop, "void(f4[::1], i8, i8[::1], f4[::1])")
-_search = jit(_search_loop, "f8(f4[:, ::1], i8, i4[:, ::1])")
-_gather = jit(_gather_loop, "f4[::1](f4[::1], i4[:, ::1])")
+_search_cells = jit(_search_cells_loop, "f8(f4[:, ::1], i8[::1], i8, i4[:, ::1])")
+_gather = jit(_gather_loop, "f4[::1](f4[::1], i8[::1], i4[:, ::1])")
+_slide = jit(_slide_loop, "f4[::1](f4[::1], i8[::1], i8)")

@@ -1,42 +1,18 @@
 """Coordinates that forget a column's unit, offset and outliers. Arrays are (columns, points)."""
 
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from numpy.typing import NDArray
 from scipy import special
 from scipy.linalg import lapack
 
 from kullback.engines.cpu.kernels import jit
+from kullback.samples.ranks import Ranking, ranking
 from kullback.samples.terms import Floats
 
 _HEAVY_TAILS = 5.0  # a kurtosis; the normal's is 3
-
-
-class Ranking(NamedTuple):
-    order: NDArray[np.intp]
-    halves: NDArray[np.intp]  # 2 N times each point's quantile; tied points share their middle one
-    tied: bool
-
-
-def ranking(column: Floats) -> Ranking:
-    order, halves = column.argsort(), np.empty(len(column), np.intp)
-    return Ranking(order, halves, _rank(column.astype(float, copy=False), order, halves))
-
-
-def _rank_loop(column: Any, order: Any, halves: Any) -> bool:
-    start, tied = 0, False
-    for end in range(1, len(order) + 1):
-        if end < len(order) and column[np.uint64(order[end])] == column[np.uint64(order[start])]:
-            tied = True
-            continue
-        for place in range(start, end):
-            halves[np.uint64(order[place])] = start + end
-        start = end
-    return tied
 
 
 @lru_cache(maxsize=2)
@@ -62,7 +38,17 @@ def _mean_and_variance(values: Any) -> tuple[float, float]:
     return total / len(values), square / len(values) - (total / len(values)) ** 2
 
 
-def _standardise_loop(columns: Any) -> None:
+@register_jitable(fastmath={"reassoc"})
+def _fourth_moment(values: Any) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] ** 4
+    return total / len(values)
+
+
+def _standardise_loop(columns: Any) -> float:
+    """Returns the largest kurtosis."""
+    kurtosis = 0.0
     for row in range(len(columns)):
         column = columns[row]
         bits, first, largest = column.view(np.int64), column[0] * 0.5, 0
@@ -77,19 +63,21 @@ def _standardise_loop(columns: Any) -> None:
         scale = (variance + 1e-60) ** -0.5
         for i in range(len(column)):
             column[i] = (column[i] - mean) * scale
+        kurtosis = max(kurtosis, _fourth_moment(column))
+    return kurtosis
 
 
-def tamed(columns: Floats, ranked: Callable[[int], Ranking] | None = None) -> tuple[Floats, bool]:
+def tamed(columns: Floats, ranked: Ranking | None = None) -> tuple[Floats, bool]:
     """Standardised columns, as normal scores if their tails are heavy, and whether any are."""
-    scores, points = standardised(columns), columns.shape[1]
+    scores, points = columns.astype(float, order="C"), columns.shape[1]
+    if _standardise(scores) <= _HEAVY_TAILS:
+        return scores, False
     squares = scores * scores
-    heavy = (np.vecdot(squares, squares) > _HEAVY_TAILS * points).nonzero()[0].tolist()
-    for column in heavy:
-        own = ranked(column) if ranked else ranking(columns[column])
-        _normal_quantiles(points).take(own.halves, out=scores[column], mode="clip")
-    if heavy:
-        scores[heavy] = standardised(scores[heavy])
-    return scores, bool(heavy)
+    heavy = (np.vecdot(squares, squares) > _HEAVY_TAILS * points).nonzero()[0]
+    halves = ranked.halves.take(heavy, axis=0) if ranked else ranking(columns[heavy]).halves
+    scores[heavy] = _normal_quantiles(points).take(halves)
+    _standardise(scores)
+    return scores, True
 
 
 def leading_components(scores: Floats, count: int, seed: int) -> tuple[Floats, Floats]:
@@ -108,10 +96,9 @@ def whitening(scores: Floats) -> tuple[Floats, Floats]:
 
     Axes without any spread, as a repeated column gives, are left out.
     """
-    variances, axes, _ = lapack.dsyevd(scores @ scores.T / scores.shape[1])
-    kept = variances > 1e-10 * variances[-1]
-    return axes.T[kept], np.sqrt(variances[kept])
+    variances, axes, _ = lapack.dsyevd(scores.dot(scores.T) / scores.shape[1])
+    flat = variances.searchsorted(1e-10 * variances[-1])
+    return axes.T[flat:], np.sqrt(variances[flat:])
 
 
-_rank = jit(_rank_loop, "b1(f8[:], i8[::1], i8[::1])")
-_standardise = jit(_standardise_loop, "void(f8[:, ::1])")
+_standardise = jit(_standardise_loop, "f8(f8[:, ::1])")

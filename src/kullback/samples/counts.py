@@ -25,7 +25,11 @@ METHOD = "bias-corrected counts"
 # Rare classes fall in two groups, by the count that the smaller sample would have if p were q.
 _VERY_RARE, _RARE = 2, 6
 _SHIFTS = np.array([[0], [-1 / 2], [1 / 2], [-1 / 4], [1 / 4]]) * np.array([[[1]], [[-1]]])
-_APART = np.array([[1], [-1]])
+# Of the terms at those shifts: the term less its bias, and what a finer step says of that bias.
+# The two steps disagree at a kink, as total variation has, where some bias remains.
+_DIFFERENCES = np.array([[5.0, -2, -2, 0, 0, 0], [-24, -4, -4, 16, 16, 0]])
+# A term and its value at a larger p give both slopes, by Euler's theorem on homogeneous functions.
+_NUDGE, _SLOPES = np.array([[1 + 1e-6], [1]]), np.array([[-1e6, 1e6], [1 + 1e6, -1e6]])
 
 
 def estimate_from_counts(
@@ -59,27 +63,32 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
         p, q = counts[:, pooled > 0] + 0.5
         value = float(arrays.divergence(p, q, measure, kind="counts"))
         return Estimate(value, 0.0, math.inf, "smoothed counts", "uncalibrated")
-    n, m = sizes.ravel().tolist()
+    n, m = sizes.item(0), sizes.item(1)
     per_count = (n + m) / min(n, m)
-    frequent = counts.compress(pooled > _RARE * per_count, axis=1)
-    rare, classes = _merged(counts, pooled, _RARE * per_count)
+    is_frequent = pooled > _RARE * per_count
+    frequent = counts.compress(is_frequent, axis=1)
+    rare, classes = _merged(counts.compress(~is_frequent, axis=1), _RARE * per_count)
 
     # One call of the measure's term serves both, since on few classes the call is the cost.
-    nearby = _near_frequent(frequent, sizes)
-    nudged, repeats = _nudged(frequent, rare, classes, sizes)
-    values = terms.terms_of(measure, *np.concatenate([nearby, *nudged], axis=1))
-    total, noise, below = _frequent_part(frequent, sizes, values[: nearby.shape[1]], measure)
-    growth = _variance_per_unit(nudged[0], repeats, sizes, values[nearby.shape[1] :])
-    above = 0.0
+    nearby, rest = _near_frequent(frequent, n, m)
+    shares, repeats = _smoothed(frequent, rare, classes, n, m)
+    pairs = np.concatenate([nearby / sizes, shares, shares * _NUDGE], axis=1)
+    values, split = terms.terms_of(measure, pairs[0], pairs[1]), nearby.shape[1]
+    around = values[:split].reshape(6, -1)
+    at_limits, unbounded = _one_sided(frequent, around, sizes, measure)
+    total, noise, below = _frequent_part(around, rest)
+    growth = _variance_per_unit(shares, repeats, sizes, values[split:])
+    total, above, guessed = total + at_limits, 0.0, 0.0
     if len(classes):
-        very_rare = int(np.count_nonzero(rare[0] + rare[1] <= _VERY_RARE * per_count))
-        ends = [0, very_rare, len(classes)]
-        groups = rare_totals(rare, classes, ends, sizes, measure, _tail(z))
+        totals = rare[0] + rare[1]
+        very_rare = int(totals.searchsorted(_VERY_RARE * per_count, "right"))
+        groups = rare_totals(rare, classes, very_rare, sizes, measure, _tail(z))
         if very_rare:
-            novel = _if_novel(rare[:, :very_rare], classes[:very_rare], sizes, measure, z)
+            novel = _if_novel(rare[:, :very_rare].dot(classes[:very_rare]), n, m, measure, z)
             groups[0][2] = max(groups[0][2], novel)
         for low, middle, high in groups:
             total, below, above = total + middle, below + middle - low, above + high - middle
+        guessed = _guessed_share(rare, classes * totals, sizes, measure)
     total = max(total, 0.0)
 
     # The variance grows in step with the true total, so each end is solved for with its own.
@@ -87,22 +96,20 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     reach = math.sqrt(lean * lean + z * z * (noise + growth * total))
     low, high = total - (reach - lean) - below, total + math.hypot(reach + lean, above)
     low = low if low > 1e-6 * total else 0.0  # no candidate law is exactly p = q
-    kind = _kind(frequent, rare, classes, sizes, measure)
-    return terms.finished(measure, total, low, high, METHOD, kind)
+    kind: terms.Kind = "uncalibrated" if guessed > (0 if measure.steep else 0.5) else "interval"
+    return terms.finished(measure, total, low, high, METHOD, "lower_bound" if unbounded else kind)
 
 
 def _tail(z: float) -> float:
     return math.erfc(z / math.sqrt(2)) / 2
 
 
-def _if_novel(
-    very_rare: Floats, classes: Floats, sizes: Floats, measure: Measure, z: float
-) -> float:
-    """Their total if one side's clear surplus of such classes is of values that the other lacks.
+def _if_novel(observed: Floats, n: float, m: float, measure: Measure, z: float) -> float:
+    """The very rare classes' total, if one side's clear surplus is of values that the other lacks.
 
     Classes seen once cannot tell that from a small change in all their ratios.
     """
-    (first, second), (n, m) = (very_rare @ classes).tolist(), sizes.ravel().tolist()
+    first, second = observed.tolist()
     surplus, error = abs(first / n - second / m), math.sqrt((first + second) / (n * m))
     limit = (measure.q_zero if first / n > second / m else measure.p_zero).limit
     if surplus < error or not math.isfinite(limit):
@@ -110,13 +117,14 @@ def _if_novel(
     return limit * min((surplus + z * error) / (1 - min(first / n, second / m)), 1.0)
 
 
-def _merged(counts: Floats, pooled: Floats, most: float) -> tuple[Floats, Floats]:
-    """The rare classes' distinct pairs of counts, rarest first, and how many show each."""
+def _merged(rare: Floats, most: float) -> tuple[Floats, Floats]:
+    """The distinct pairs of counts, rarest first, and how many classes show each."""
     base = math.floor(most) + 1
-    codes = (pooled * base + counts[1])[pooled <= most].astype(np.intp)
+    codes = np.dot((base, base + 1.0), rare).astype(np.intp)
     if base < 100:
         tally = np.bincount(codes, minlength=1)
-        codes = tally[1:].nonzero()[0] + 1
+        tally[0] = 0
+        codes = tally.nonzero()[0]
         classes = tally[codes]
     else:
         codes, classes = np.unique(codes[codes > 0], return_counts=True)
@@ -124,69 +132,72 @@ def _merged(counts: Floats, pooled: Floats, most: float) -> tuple[Floats, Floats
     return np.array([together - second, second], float), classes.astype(float)
 
 
-def _near_frequent(frequent: Floats, sizes: Floats) -> Floats:
-    """Shares p and q for each class: as seen, four shifted by its noise, and one under p = q."""
-    pooled, size = frequent[0] + frequent[1], sizes.item(0) + sizes.item(1)
+def _near_frequent(frequent: Floats, n: float, m: float) -> tuple[Floats, Floats]:
+    """Each class's counts: as seen, shifted four ways by its noise, and if p were q.
+
+    And the share that it leaves to the other classes.
+    """
+    pooled, size = frequent[0] + frequent[1], n + m
     rest = 1 - pooled / size
     deviations = np.sqrt(frequent[0] * frequent[1] / pooled * rest)
     shifted = np.maximum(frequent, 0.5)[:, None] + _SHIFTS * deviations
-    step = np.sqrt(pooled * rest * (sizes.item(0) * sizes.item(1) / (2 * size) ** 2))
-    null = pooled * (sizes / size) + _APART * step
-    return np.concatenate([shifted.reshape(2, -1), null], axis=1) / sizes
+    step = math.sqrt(n * m) / (2 * size)
+    null = np.dot([[n / size, step], [m / size, -step]], [pooled, np.sqrt(pooled * rest)])
+    return np.concatenate([shifted.reshape(2, -1), null], axis=1), rest
 
 
-def _frequent_part(
-    frequent: Floats, sizes: Floats, nearby: Floats, measure: Measure
-) -> tuple[float, float, float]:
-    """Their sum of terms, its variance where p equals q, and how much bias may remain."""
-    at_limits, values, pooled = 0.0, nearby.reshape(6, -1), frequent[0] + frequent[1]
-    if not frequent.all():
+def _one_sided(
+    frequent: Floats, around: Floats, sizes: Floats, measure: Measure
+) -> tuple[float, bool]:
+    """The sum of the limits that replace such classes' terms, and whether any has no limit."""
+    total, unbounded = 0.0, False
+    if np.count_nonzero(frequent) < frequent.size:
         for side, edge in enumerate((measure.p_zero, measure.q_zero)):
+            absent = frequent[side] == 0
             if math.isfinite(edge.limit):
-                absent = frequent[side] == 0
-                at_limits += edge.limit * pooled[absent].sum() / sizes[1 - side, 0]
-                values[:, absent] = 0
-    bias = 2 * (values[1] + values[2] - 2 * values[0])
-    # Two step sizes disagree at a kink, as total variation has, where some bias remains.
-    doubt = 2 * np.abs(8 * (values[3] + values[4] - 2 * values[0]) - bias).sum()
+                total += edge.limit * float(frequent[1 - side].dot(absent)) / sizes.item(1 - side)
+                around[:, absent] = 0
+            else:
+                unbounded |= bool(absent.any())
+    return total, unbounded
+
+
+def _frequent_part(around: Floats, rest: Floats) -> tuple[float, float, float]:
+    """Their sum of terms, its variance where p equals q, and how much bias may remain."""
+    parts = _DIFFERENCES.dot(around)
+    np.abs(parts[1], out=parts[1])
+    total, doubt = parts.sum(axis=1).tolist()
     # Where p equals q, each class gives its bias, four times its term here, times a χ² variable.
-    noise = 32 * values[5] @ (values[5] / np.maximum(1 - pooled / sizes.sum(), 0.5))
-    return float(at_limits + (values[0] - bias).sum()), float(noise), float(doubt)
+    return total, 32 * float(around[5].dot(around[5] / np.maximum(rest, 0.5))), doubt
 
 
-def _nudged(
-    frequent: Floats, rare: Floats, classes: Floats, sizes: Floats
-) -> tuple[list[Floats], Floats]:
-    """Smoothed shares, the same with p a little larger, and how many classes have each."""
+def _smoothed(
+    frequent: Floats, rare: Floats, classes: Floats, n: float, m: float
+) -> tuple[Floats, Floats]:
+    """Shares that are never 0, and how many classes have each."""
     repeats = np.concatenate([np.ones(frequent.shape[1]), classes])
-    shares = np.concatenate([frequent, rare], axis=1) + sizes / sizes.sum()
-    shares /= (shares @ repeats)[:, None]
+    shares = np.concatenate([frequent, rare], axis=1) + [[n / (n + m)], [m / (n + m)]]
+    shares /= shares.dot(repeats)[:, None]
     # The variance per unit is 0/0 at p = q, so look close by.
-    if np.abs(shares[0] / shares[1] - 1).max() < 1e-3:
+    if not np.count_nonzero(np.abs(shares[0] / shares[1] - 1) >= 1e-3):
         shares[0] = shares[1] * np.exp(1e-3 * (-1) ** np.arange(len(repeats)))
-        shares[0] /= shares[0] @ repeats
-    return [shares, shares * [[1 + 1e-6], [1]]], repeats
+        shares[0] /= shares[0].dot(repeats)
+    return shares, repeats
 
 
 def _variance_per_unit(shares: Floats, repeats: Floats, sizes: Floats, values: Floats) -> float:
     """The first-order variance of the sum of terms, over that sum."""
-    plain, nudged = values.reshape(2, -1)
-    by_p = (nudged - plain) * 1e6
-    slopes = np.array([by_p, plain - by_p]) / shares  # Euler's theorem, since terms are homogeneous
-    masses = shares * repeats
+    values = values.reshape(2, -1)
+    slopes, masses = _SLOPES.dot(values) / shares, shares * repeats
     slopes -= np.vecdot(masses, slopes)[:, None]
-    total = float(plain @ repeats)
+    total = float(values[0].dot(repeats))
     return float(np.vdot(masses / sizes, slopes * slopes)) / total if total > 0 else 0.0
 
 
-def _kind(
-    frequent: Floats, rare: Floats, classes: Floats, sizes: Floats, measure: Measure
-) -> terms.Kind:
+def _guessed_share(rare: Floats, observed: Floats, sizes: Floats, measure: Measure) -> float:
     """An unbounded term's size hangs on how rare a value is that one side never showed."""
-    guessed = 0.0
+    share = 0.0
     for side, edge in enumerate((measure.p_zero, measure.q_zero)):
         if not math.isfinite(edge.limit):
-            if not frequent[side].all():
-                return "lower_bound"
-            guessed += (classes * rare[1 - side]) @ (rare[side] == 0) / sizes[1 - side, 0]
-    return "uncalibrated" if guessed > (0 if measure.steep else 0.5) else "interval"
+            share += float(observed.dot(rare[side] == 0)) / sizes.item(1 - side)
+    return share

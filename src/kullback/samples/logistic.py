@@ -8,14 +8,16 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 
 from kullback.engines.cpu.kernels import jit
-from kullback.samples.newton import settle
+from kullback.samples.newton import INFORMATION, LABEL, LOGIT, OFFSET, RESIDUAL, WEIGHT, settle
 from kullback.samples.terms import Floats
 
 EVIDENCE = 2.5  # standard errors by which a signal must exceed chance before it is modelled
 _PROBED = 1024  # points that suffice to tell how features overlap
+_CONSTANT = np.array([[0.0], [1e-4], [1.0]])  # the model before any feature
 
 
 class Odds:
@@ -25,95 +27,125 @@ class Odds:
         self, features: Floats, labels: Floats, weights: Floats, offsets: Floats | None = None
     ) -> None:
         self.labels, self.weights, self.size = labels, weights, float(weights.sum())
-        self.share = float(weights @ labels) / self.size
+        self.share = float(weights.dot(labels)) / self.size
         self.offset = math.log(self.share / (1 - self.share))  # a logit less this is a log ratio
-        self.design = np.empty((1 + len(features), len(labels)), np.float32)
+        self.design = self._room = np.empty((1 + len(features), len(labels)), np.float32)
         self.design[0], self.design[1:] = 1, features
-        self._given, self._fitted = np.empty((2, 3, len(labels)), np.float32)
-        self._given[0], self._given[1] = labels, weights
-        self._given[2] = self.offset if offsets is None else offsets
-        # A residual is weight × (label - chance), and information weight × chance × (1 - chance).
-        self.logits, self.residuals, self.information = self._fitted
-        self._ends, self._attenuation = [1], 1.0
-        self._model = np.array([[0.0], [1e-4]])
+        self._points = points = np.empty((6, len(labels)), np.float32)
+        points[LABEL], points[WEIGHT] = labels, weights
+        points[OFFSET] = self.offset if offsets is None else offsets
+        self.logits, self.residuals = points[LOGIT], points[RESIDUAL]
+        self.information = points[INFORMATION]
+        self._attenuation, self._model = 1.0, _CONSTANT
         self._settle(1.0)
 
-    def consider(self, candidates: Floats, ends: list[int]) -> bool:
+    def consider(self, candidates: Floats, ends: NDArray[np.intp] | None = None) -> bool:
         """Take in any families, `candidates[ends[i]:ends[i + 1]]`, that explain the residuals."""
+        ends = np.array([0, len(candidates)]) if ends is None else ends
         stride = -(-len(self.labels) // max(_PROBED, 8 * len(candidates))) | 1
         probe = np.ascontiguousarray(candidates[:, ::stride])
-        waiting, bounds = np.ones(len(ends) - 1, np.bool_), np.array(ends)
+        taken, size = np.zeros(len(ends) - 1, np.bool_), len(self.design)
         while True:
-            information = self.information[::stride] * stride
-            design, root = np.ascontiguousarray(self.design[:, ::stride]), self.root
+            design, information, root = self.design, self.information, self.root
+            if stride > 1:
+                design, information = design[:, ::stride].copy(), information[::stride] * stride
             weighted = design * information
             if stride > 1:
-                curvature = (weighted @ design.T).astype(float)
-                curvature.flat[:: len(root) + 1] = 1.0001 * curvature.diagonal() + self.precisions
-                root = lapack.dtrtri(lapack.dpotrf(curvature)[0])[0]
-            shared = probe.dot(weighted.T).dot(root)
-            scores = candidates.dot(self.residuals)
-            best, precision = _best_family(scores, probe, information, shared, bounds, waiting)
-            if best < 0:
-                return not waiting.all()
-            waiting[best] = False
-            self.design = np.concatenate([self.design, candidates[ends[best] : ends[best + 1]]])
+                root = _covariance_root(weighted.dot(design.T), self.precisions)
+            scores, shared = candidates.dot(self.residuals), probe.dot(weighted.T).dot(root)
+            start, end, precision = _best_family(scores, probe, information, shared, ends, taken)
+            if start == end:
+                return len(self.design) > size
+            self._append(candidates[start:end], len(candidates))
             self._settle(precision)
 
     def variances(self) -> Floats:
         """The posterior variance of each log ratio: the samples' sizes are not in doubt."""
-        parts = self.root.T.astype(np.float32) @ self.design
-        spread = np.einsum("ij,ij->j", parts, parts)
-        spread -= 1 / (self.size * self.share * (1 - self.share))
-        return np.maximum(spread, 1e-8, out=spread)
+        parts = self.root.T.astype(np.float32).dot(self.design)
+        return _squares_less(parts, 1 / (self.size * self.share * (1 - self.share)))
 
     def unseen_logits(self, variances: Floats) -> Floats:
         """Each logit as it would be had its own point been left out."""
-        share = np.maximum(1 - variances * self.information, 0.2)
-        return self.logits - variances * self.residuals / share
+        return _unseen(self.logits, self.residuals, self.information, variances)
+
+    def _append(self, family: Floats, most: int) -> None:
+        """Lengthen the design, with room for about so many more features."""
+        start, end = len(self.design), len(self.design) + len(family)
+        if end > len(self._room):
+            self._room = np.empty((end + min(most, 48), len(self.labels)), np.float32)
+            self._room[:start] = self.design
+        self._room[start:end] = family
+        self.design = self._room[:end]
 
     def _settle(self, precision: float) -> None:
         """Fit again with the design's newest family, whose prior starts at this precision."""
-        size, model = len(self.design), np.zeros((2, len(self.design)))
-        model[1], model[:, : self._ends[-1]] = precision, self._model
-        self._ends.append(size)
-        self._model, root, ends = model, np.empty((size, size)), np.array(self._ends)
+        model, self.root = np.empty((3, len(self.design))), np.empty((len(self.design),) * 2)
         self._attenuation = settle(
-            self.design, self._given, ends, self._attenuation, model, root, self._fitted
+            self.design, self._points, self._model, precision, self._attenuation, model, self.root
         )
-        self.coefficients, self.precisions = model
-        self.root = root  # times its transpose, the covariance
+        self._model, self.coefficients, self.precisions = model, model[0], model[1]
+
+
+def _covariance_root(curvature: Floats, precisions: Floats) -> Floats:
+    exact = curvature.astype(float)
+    exact.flat[:: len(exact) + 1] = 1.0001 * exact.diagonal() + precisions
+    return lapack.dtrtri(lapack.dpotrf(exact)[0])[0]
+
+
+def _squares_less_loop(parts: Any, constant: float) -> Any:
+    sums = np.zeros(parts.shape[1], np.float32)
+    for j in range(len(parts)):
+        for i in range(len(sums)):
+            sums[i] += parts[j, i] * parts[j, i]
+    for i in range(len(sums)):
+        sums[i] = max(sums[i] - constant, 1e-8)
+    return sums
+
+
+def _unseen_loop(logits: Any, residuals: Any, information: Any, variances: Any) -> Any:
+    unseen = np.empty(len(logits), np.float32)
+    for i in range(len(logits)):
+        share = max(np.float32(1) - variances[i] * information[i], np.float32(0.2))
+        unseen[i] = logits[i] - variances[i] * residuals[i] / share
+    return unseen
 
 
 def _best_family_loop(
-    scores: Any, probe: Any, information: Any, shared: Any, ends: Any, waiting: Any
-) -> tuple[int, float]:
-    """The family whose scores most exceed chance, or -1, and a first precision for it.
+    scores: Any, probe: Any, information: Any, shared: Any, ends: Any, taken: Any
+) -> tuple[int, int, float]:
+    """Take the family whose scores most exceed chance, if any: its ends, and a first precision.
 
     A score's variance is its feature's information, less what is `shared` with the design.
     """
     best, strongest, precision = -1, EVIDENCE, 1.0
-    for family in range(len(waiting)):
+    for family in range(len(taken)):
+        if taken[family]:
+            continue
         size, square, mean_information = ends[family + 1] - ends[family], 0.0, 0.0
         for j in range(ends[family], ends[family + 1]):
-            own, taken = np.float32(0), 0.0
+            own, common = np.float32(0), 0.0
             for i in range(len(information)):
                 own += probe[j, i] * probe[j, i] * information[i]
             for k in range(shared.shape[1]):
-                taken += shared[j, k] * shared[j, k]
-            free = max(1.0001 * own - taken, 1e-3)
+                common += shared[j, k] * shared[j, k]
+            free = max(1.0001 * own - common, 1e-3)
             square += scores[j] * scores[j] / free / size
             mean_information += free / size
         spread = 2 / (9 * size)  # Wilson and Hilferty's cube root makes χ² normal
         evidence = (square ** (1 / 3) - 1 + spread) / math.sqrt(spread)
-        if waiting[family] and evidence > strongest:
+        if evidence > strongest:
             best, strongest = family, evidence
             precision = max(mean_information / (square - 1), 0.25)
-    return best, precision
+    if best < 0:
+        return 0, 0, precision
+    taken[best] = True
+    return ends[best], ends[best + 1], precision
 
 
+_squares_less = jit(_squares_less_loop, "f4[::1](f4[:, ::1], f8)")
+_unseen = jit(_unseen_loop, "f4[::1](f4[::1], f4[::1], f4[::1], f4[::1])")
 _best_family = jit(
     _best_family_loop,
-    "Tuple((i8, f8))(f4[::1], f4[:, ::1], f4[::1], f8[:, ::1], i8[::1], b1[::1])",
+    "Tuple((i8, i8, f8))(f4[::1], f4[:, ::1], f4[::1], f8[:, ::1], i8[::1], b1[::1])",
     fastmath={"reassoc"},
 )

@@ -8,6 +8,10 @@ from numba.extending import register_jitable
 
 from kullback.engines.cpu.kernels import jit
 
+# The rows of `points`: three that are given, and three that are fitted. A residual is
+# weight × (label - chance), and information is weight × chance × (1 - chance).
+LABEL, WEIGHT, OFFSET, LOGIT, RESIDUAL, INFORMATION = range(6)
+
 _CHUNK = 1024  # points whose features stay in the cache
 _WIDEST_PRIOR = 400.0  # a variance; it keeps the fit finite where the samples do not overlap
 _helper = register_jitable(error_model="numpy")
@@ -36,19 +40,19 @@ def _exp(x: Any) -> Any:
 
 
 @_helper
-def _predict(design: Any, given: Any, coefficients: Any, attenuation: float, fitted: Any) -> None:
+def _predict(design: Any, points: Any, coefficients: Any, attenuation: float) -> None:
     one, scale = np.float32(1), np.float32(attenuation)
     for i in range(design.shape[1]):
-        fitted[0, i] = given[2, i]
+        points[LOGIT, i] = points[OFFSET, i]
     for j in range(len(design)):
         coefficient = np.float32(coefficients[j])
         for i in range(design.shape[1]):
-            fitted[0, i] += coefficient * design[j, i]
+            points[LOGIT, i] += coefficient * design[j, i]
     for i in range(design.shape[1]):
-        against = _exp(-scale * fitted[0, i])
+        against = _exp(-scale * points[LOGIT, i])
         chance = one / (one + against)
-        fitted[1, i] = given[1, i] * (given[0, i] - chance)
-        fitted[2, i] = given[1, i] * scale * chance * chance * against
+        points[RESIDUAL, i] = points[WEIGHT, i] * (points[LABEL, i] - chance)
+        points[INFORMATION, i] = points[WEIGHT, i] * scale * chance * chance * against
 
 
 @register_jitable(fastmath={"reassoc", "contract"})
@@ -63,7 +67,7 @@ def _eight_dots(four: Any, two: Any, k: int, other: int, start: int, count: int)
 
 
 @_helper
-def _moments(design: Any, fitted: Any, score: Any, curvature: Any, weighted: Any) -> None:
+def _moments(design: Any, points: Any, score: Any, curvature: Any, weighted: Any) -> None:
     size = len(design)
     for start in range(0, design.shape[1], _CHUNK):
         count = min(_CHUNK, design.shape[1] - start)
@@ -72,8 +76,8 @@ def _moments(design: Any, fitted: Any, score: Any, curvature: Any, weighted: Any
             for j in range(first, end):
                 for i in range(np.uint64(count)):
                     place = np.uint64(start) + i
-                    weighted[j - first, i] = design[j, place] * fitted[2, place]
-                part = _dot(design, j, start, fitted, 1, start, count)
+                    weighted[j - first, i] = design[j, place] * points[INFORMATION, place]
+                part = _dot(design, j, start, points, RESIDUAL, start, count)
                 score[j] = (score[j] if start else 0.0) + part
             for pair in range(0, end, 2):
                 parts = _eight_dots(weighted, design, pair, min(pair + 1, end - 1), start, count)
@@ -110,11 +114,11 @@ def _solve(root: Any, target: Any, solution: Any) -> None:
 
 
 @_helper
-def _learn_priors(root: Any, best: Any, ends: Any, precisions: Any) -> tuple[float, float]:
-    """Update `precisions`. Returns how far the shrinkage moved, and the degrees of freedom."""
-    change, freedom = 0.0, 1.0
-    for family in range(len(ends) - 1):
-        start, end = ends[family], ends[family + 1]
+def _learn_priors(root: Any, best: Any, model: Any) -> tuple[float, float]:
+    """Update the precisions. Returns how far the shrinkage moved, and the degrees of freedom."""
+    change, freedom, end, precisions = 0.0, 1.0, 1, model[1]
+    while end < len(root):
+        start, end = end, int(model[2, end])
         kept = square = 0.0
         for j in range(start, end):
             square += best[j] * best[j] / (end - start)
@@ -132,19 +136,22 @@ def _learn_priors(root: Any, best: Any, ends: Any, precisions: Any) -> tuple[flo
 
 
 def _settle_loop(
-    design: Any, given: Any, ends: Any, attenuation: float, model: Any, root: Any, fitted: Any
+    design: Any, points: Any, last: Any, precision: float, attenuation: float, model: Any, root: Any
 ) -> float:
-    """Newton's method, from and to `model`'s coefficients and precisions.
+    """Newton's method, from the `last` model and one more family of this `precision`.
 
-    `given` holds the points' labels, weights and offsets. `fitted` gets their logits, residuals
-    and information, and `root` a factor of the covariance. Returns the new `attenuation`.
+    `model` gets each feature's coefficient, precision and family's end, and `root` a factor that
+    times its transpose is the covariance. Returns the new `attenuation`.
     """
     size, coefficients, precisions = len(design), model[0], model[1]
+    for j in range(size):
+        for row, fresh in enumerate((0.0, precision, float(size))):
+            model[row, j] = last[row, j] if j < last.shape[1] else fresh
     curvature, weighted = np.empty((size, size)), np.zeros((4, _CHUNK), np.float32)
     target, best, step, gain = np.empty(size), np.empty(size), np.zeros(size), 0.0
-    _predict(design, given, coefficients, attenuation, fitted)
+    _predict(design, points, coefficients, attenuation)
     for _ in range(60):
-        _moments(design, fitted, target, curvature, weighted)
+        _moments(design, points, target, curvature, weighted)
         slope = 0.0
         for j in range(size):
             slope += step[j] * (target[j] - precisions[j] * coefficients[j])
@@ -155,11 +162,11 @@ def _settle_loop(
             for j in range(size):
                 step[j] /= 2
                 coefficients[j] -= step[j]
-            _predict(design, given, coefficients, attenuation, fitted)
+            _predict(design, points, coefficients, attenuation)
             continue
         _factor(curvature, precisions, root)
         _solve(root, target, best)
-        change, freedom = _learn_priors(root, best, ends, precisions)
+        change, freedom = _learn_priors(root, best, model)
         _factor(curvature, precisions, root)
         _solve(root, target, best)
         gain = 1e-30
@@ -172,7 +179,7 @@ def _settle_loop(
         # Doubt about a logit draws its chance towards a half. Without this, a fit with many
         # features learns too narrow a prior.
         attenuation = 1 / math.sqrt(1 + 0.3 * min(freedom / curvature[0, 0], 4.0))
-        _predict(design, given, coefficients, attenuation, fitted)
+        _predict(design, points, coefficients, attenuation)
         if gain < 1 + freedom / 20 and change < 0.4:
             break
     for j in range(size):
@@ -181,6 +188,4 @@ def _settle_loop(
     return attenuation
 
 
-settle = jit(
-    _settle_loop, "f8(f4[:, ::1], f4[:, ::1], i8[::1], f8, f8[:, ::1], f8[:, ::1], f4[:, ::1])"
-)
+settle = jit(_settle_loop, "f8(f4[:, ::1], f4[:, ::1], f8[:, ::1], f8, f8, f8[:, ::1], f8[:, ::1])")

@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy import special
 
 from kullback import arrays
 from kullback.engines.cpu.kernels import jit
 from kullback.measures import Estimate, Measure
-from kullback.samples.coordinates import Ranking
 from kullback.samples.pools import Pool
+from kullback.samples.ranks import Ranking, ranking
 from kullback.samples.terms import Floats
 
 _WITNESSES = 3.0  # points of the rarer sample that vouch for a ratio
@@ -19,22 +20,22 @@ _CHANCE = 0.004  # of a run of one sample's points that is taken for an overhang
 _TAIL = 8  # outermost points, which tell how fast a sample thins out
 
 
-def overhangs(pool: Pool, rankings: list[Ranking], logits: Floats) -> Floats:
+def overhangs(pool: Pool, ranked: Ranking, logits: Floats) -> Floats:
     """How many nats the other sample's density falls from its last point to each one beyond it.
 
     It is taken to go on falling as fast as it does among its outermost points. The logits serve as
     one more axis, for samples that part in a corner.
     """
-    nats, share = np.zeros(len(pool.labels), np.float32), pool.sizes()[0] / len(pool.labels)
-    for column, ranked in zip(pool.columns, rankings, strict=True):
-        _overhang(column, ranked.order, pool.labels, share, _CHANCE / len(rankings), nats)
-        if ranked.tied:
-            _mark_point_masses(ranked.halves, pool.labels, share, nats)
-    if len(rankings) > 1:
-        oblique, order = np.zeros_like(nats), logits.argsort()
-        _overhang(logits.astype(float), order, pool.labels, share, _CHANCE, oblique)
+    share = pool.sizes()[0] / len(pool.labels)
+    nats = _overhangs(pool.columns, ranked.order, pool.labels, share)
+    for halves in ranked.halves if ranked.tied else ():
+        _mark_point_masses(halves, pool.labels, share, nats)
+    if len(pool.columns) > 1:
+        axis = logits[None].astype(float)
+        order = ranking(axis).order
+        oblique = _overhangs(axis, order, pool.labels, share)
         # Leaving a point out moves its logit away from its label, which alone can sort a flat fit.
-        oblique *= (logits > logits[order[len(order) // 2]]) == pool.labels
+        oblique *= (logits > logits[order[0, len(logits) // 2]]) == pool.labels
         np.maximum(nats, oblique, out=nats)
     return nats
 
@@ -47,13 +48,23 @@ def _mark_point_masses(halves: Floats, labels: Floats, share: float, nats: Float
     nats[lone[halves]] = _ENDLESS
 
 
-def _overhang_loop(
+def _overhangs_loop(columns: Any, order: Any, labels: Any, share: float) -> Any:
+    nats = np.zeros(len(labels), np.float32)
+    for row in range(len(columns)):
+        _add_overhang(columns[row], order[row], labels, share, _CHANCE / len(columns), nats)
+    return nats
+
+
+@register_jitable(error_model="numpy")
+def _add_overhang(
     column: Any, order: Any, labels: Any, share: float, chance: float, nats: Any
 ) -> None:
     for outermost, inwards in ((0, 1), (len(order) - 1, -1)):
         label, edge = labels[order[outermost]], outermost
         while labels[order[edge]] == label:
             edge += inwards
+        while edge != outermost and column[order[edge - inwards]] == column[order[edge]]:
+            edge -= inwards
         if abs(edge - outermost) * math.log(share if label else 1 - share) > math.log(chance):
             continue
         found, place, last, spacing = 0, edge, edge, 1e-300
@@ -70,8 +81,9 @@ def _overhang_loop(
 
 def supported(logits: Floats, weight: float) -> tuple[float, float]:
     """The logits beyond which the rarer sample has too few points, of this weight, to vouch."""
-    limits = _supported(np.sort(logits.astype(np.float32, copy=False)), weight)
-    return min(limits), max(limits)
+    ascending = logits.astype(np.float32)
+    ascending.sort()
+    return _supported(ascending, weight)
 
 
 def from_extremes(logits: Floats, weights: Floats, measure: Measure, method: str) -> Estimate:
@@ -93,8 +105,8 @@ def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
         # Where the samples part abruptly, their points alone vouch for this much.
         limit = side * max(logit, math.log(beyond * weight / _WITNESSES) - 1)
         lowest, highest = (lowest, limit) if side > 0 else (limit, highest)
-    return lowest, highest
+    return min(lowest, highest), max(lowest, highest)
 
 
-_overhang = jit(_overhang_loop, "void(f8[:], i8[::1], f4[::1], f8, f8, f4[::1])")
+_overhangs = jit(_overhangs_loop, "f4[::1](f8[:, :], i8[:, ::1], f4[::1], f8)")
 _supported = jit(_supported_loop, "UniTuple(f8, 2)(f4[::1], f8)")

@@ -46,37 +46,38 @@ def _tabulated(measure: Measure) -> Floats:
 
 
 def rare_totals(
-    counts: Floats, classes: Floats, ends: list[int], sizes: Floats, measure: Measure, tail: float
+    counts: Floats, classes: Floats, split: int, sizes: Floats, measure: Measure, tail: float
 ) -> list[list[float]]:
-    """The low, middle and high sums of terms for each group, `ends[i]:ends[i + 1]`.
+    """The low, middle and high sums of terms for the groups before and after `split`, if any.
 
     So many `classes` show each column of `counts`, which has a row for each sample.
     """
     expected = _UNIT_PAIRS * sizes
     pooled = expected[0] + expected[1]
-    logs = counts.T @ np.log(expected / pooled)
+    logs = counts.T.dot(np.log(expected / pooled))
     logs -= logs.max(axis=1, keepdims=True)
     likelihood = np.exp(np.maximum(logs, -45), dtype=np.float32)  # no subnormals, which are slow
-    evidence = likelihood @ _LAWS_BY_COLUMN
-    log_evidence = np.log(evidence)
-    weighted = likelihood * (_tabulated(measure) / pooled).astype(np.float32)
-    means = weighted @ _LAWS_BY_COLUMN / evidence
-    observations = (classes * (counts[0] + counts[1])).astype(np.float32)
+    evidence = likelihood.dot(_LAWS_BY_COLUMN)
+    means = np.multiply(likelihood, _tabulated(measure) / pooled, dtype=np.float32)
+    means = means.dot(_LAWS_BY_COLUMN)
+    means /= evidence
+    members = np.zeros((2, len(classes)), np.float32)
+    members[0, :split], members[1, split:] = classes[:split], classes[split:]
+    members = members[0 if split else 1 : 2 if split < len(classes) else 1]
+    fits = members.dot(np.log(evidence, out=evidence))
+    totals = np.multiply(members, counts[0] + counts[1], dtype=np.float32).dot(means)
+    return [_quantiles(totals[group], fits[group], tail) for group in range(len(members))]
 
-    groups = []
-    for group in map(slice, ends, ends[1:]):
-        if group.start == group.stop:
-            continue
-        fits = classes[group].astype(np.float32) @ log_evidence[group]
-        log_weights = fits + _LOG_PRIOR
-        log_weights -= log_weights[log_weights.argmax()]
-        likely = (log_weights > math.log(tail) - 9).nonzero()[0]
-        totals = (observations[group] @ means[group]).take(likely)
-        order = totals.argsort()
-        weights = np.exp(log_weights[likely[order]])
-        levels = weights.cumsum()
-        wanted = [levels[-1] * level for level in (tail, 0.5, 1 - tail)]
-        low, middle, high = np.interp(wanted, levels - weights / 2, totals[order]).tolist()
-        # However little weight the prior gives p = q, only the data may rule it out.
-        groups.append([0.0 if fits[_EQUAL] > fits[fits.argmax()] - 2 else low, middle, high])
-    return groups
+
+def _quantiles(totals: Floats, fits: Floats, tail: float) -> list[float]:
+    """Of the total, given each law's own and its log likelihood."""
+    log_weights = fits + _LOG_PRIOR
+    best = log_weights.item(log_weights.argmax())
+    likely = (log_weights > best + math.log(tail) - 9).nonzero()[0]
+    likely = likely.take(totals.take(likely).argsort())
+    weights = np.exp(log_weights.take(likely) - best)
+    levels = weights.cumsum()
+    wanted = [levels.item(-1) * level for level in (tail, 0.5, 1 - tail)]
+    low, middle, high = np.interp(wanted, levels - weights / 2, totals.take(likely)).tolist()
+    # However little weight the prior gives p = q, only the data may rule it out.
+    return [0.0 if fits.item(_EQUAL) > fits.item(fits.argmax()) - 2 else low, middle, high]

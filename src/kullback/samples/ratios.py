@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from kullback.samples.cells import Neighbours
-from kullback.samples.coordinates import ranking, standardised
+from kullback.samples.coordinates import standardised
 from kullback.samples.features import features, telling_products
 from kullback.samples.logistic import EVIDENCE, Odds
 from kullback.samples.overlap import overhangs
 from kullback.samples.pools import Pool
+from kullback.samples.ranks import ranking
 from kullback.samples.terms import Floats
 
 _PRODUCT_ROUNDS = 3
@@ -41,22 +42,22 @@ class Ratios(NamedTuple):
 
 
 def log_odds(pool: Pool) -> Ratios:
-    rankings = [ranking(column) for column in pool.columns]
-    white, candidates, ends = features(pool.columns, rankings)
+    ranked = ranking(pool.columns)
+    white, candidates, ends = features(pool.columns, ranked)
     guide = Odds(white, pool.labels, pool.weights)
     guide.consider(candidates, ends)
     plain = _take_products(guide, white) if len(white) > 1 else None
     variances = guide.variances()
-    if len(white) > 1 and _is_steady(guide, variances) and guide.consider(_bends(guide), [0, 3]):
+    if len(white) > 1 and _is_steady(guide, variances) and guide.consider(_bends(guide)):
         variances = guide.variances()
 
-    neighbours = Neighbours(white, rankings[0].order if len(white) == 1 else None)
+    neighbours = Neighbours(white, ranked.order)
     residuals, information = neighbours.sums(guide.residuals), neighbours.sums(guide.information)
-    pairs = float(guide.information @ information) + 1e-9
-    absorbed = neighbours.resolution**2 * float(guide.information * variances @ information)
-    missed = (float(guide.residuals @ residuals) + absorbed) / pairs
+    pairs = float(guide.information.dot(information)) + 1e-9
+    absorbed = neighbours.resolution**2 * float((guide.information * variances).dot(information))
+    missed = (float(guide.residuals.dot(residuals)) + absorbed) / pairs
     error = math.sqrt(2 / pairs)
-    beyond = overhangs(pool, rankings, guide.unseen_logits(variances))
+    beyond = overhangs(pool, ranked, guide.unseen_logits(variances))
     ratios = Ratios(
         guide, variances, guide.logits, variances, missed, error, neighbours, beyond, plain
     )
@@ -68,7 +69,7 @@ def _take_products(guide: Odds, white: Floats) -> Floats | None:
     plain, size = guide.logits.copy(), len(guide.design)
     for _ in range(_PRODUCT_ROUNDS):
         products = telling_products(white, guide.residuals)
-        if not (len(products) and guide.consider(products, [0, len(products)])):
+        if not (len(products) and guide.consider(products)):
             break
     return plain if len(guide.design) > size else None
 
@@ -76,8 +77,8 @@ def _take_products(guide: Odds, white: Floats) -> Floats | None:
 def _is_steady(guide: Odds, variances: Floats) -> bool:
     """Whether the logits owe so little to their own labels that they may serve as features."""
     mean = guide.logits.sum() / len(variances)
-    freedom, centred = float(guide.information @ variances), guide.logits - mean
-    return (freedom + 3) ** 2 < float(guide.information @ (centred * centred))
+    freedom, centred = float(guide.information.dot(variances)), guide.logits - mean
+    return (freedom + 3) ** 2 < float(guide.information.dot(centred * centred))
 
 
 def _bends(guide: Odds) -> Floats:

@@ -33,6 +33,8 @@ def unit_pairs(log_ratios: Floats) -> Floats:
 
 
 _P, _Q = unit_pairs(LOG_RATIOS)
+_PLAIN = ArrayNamespace([LOG_RATIOS])
+_PLAIN.uses_series = False  # they save digits that lie far below any sample's noise
 
 
 def deviations(confidence: float) -> float:
@@ -48,8 +50,7 @@ def check_divergence(measure: Measure) -> None:
 def terms_of(measure: Measure, p: Floats, q: Floats) -> Floats:
     """The terms for positive p and q, which need not sum to 1."""
     with np.errstate(all="ignore"):
-        pair = Pair(p, q, p - q, np.log(p / q))
-        return measure.term(ArrayNamespace([p]), pair, *measure.parameters)
+        return measure.term(_PLAIN, Pair(p, q, p - q, np.log(p / q)), *measure.parameters)
 
 
 def unit_terms(measure: Measure, log_ratios: Floats) -> Floats:

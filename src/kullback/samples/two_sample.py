@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from kullback.samples.cells import Neighbours
-from kullback.samples.coordinates import leading_components, ranking, standardised, tamed
+from kullback.samples.coordinates import leading_components, standardised, tamed
 from kullback.samples.divergences import MANY_COLUMNS, are_measurements, counts_or_pool
 from kullback.samples.features import features
 from kullback.samples.inputs import table_of
 from kullback.samples.pools import Pool
 from kullback.samples.power_divergence import Significance, checked_draws, independence_test
+from kullback.samples.ranks import ranking
 from kullback.samples.terms import Floats
 
 _ENTRIES_AT_ONCE = 1 << 22
@@ -56,7 +57,7 @@ def _views(columns: Floats, seed: int) -> tuple[list[Floats], Neighbours]:
         squares = scores * scores
         families = [scores, squares, components, squares.sum(axis=0)[None]]
         columns = components[-12:].astype(float)
-    rankings = [ranking(column) for column in columns]
-    white, candidates, ends = features(columns, rankings)
+    ranked = ranking(columns)
+    white, candidates, ends = features(columns, ranked)
     families += [white, *np.split(candidates, ends[1:-1])]
-    return families, Neighbours(white, rankings[0].order if len(white) == 1 else None)
+    return families, Neighbours(white, ranked.order)

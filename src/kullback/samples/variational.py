@@ -58,6 +58,6 @@ def _unseen_logits(pool: Pool, classifier: Any, seed: int) -> Floats:
         weights[fold] = 0
         odds = Odds(scores[:1], pool.labels, weights)
         if len(scores) > 1:
-            odds.consider(scores[1:], list(range(len(scores))))
+            odds.consider(scores[1:], np.arange(len(scores)))
         logits[fold] = odds.logits[fold]
     return logits
