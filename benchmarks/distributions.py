@@ -9,9 +9,12 @@ import torch.distributions as td
 from scipy import integrate, optimize, signal, special, stats
 
 import kullback as kb
-from benchmarks.pages import print_table
-from benchmarks.timing import best_times
+from benchmarks.pages import print_table, target
+from benchmarks.timing import best_times, run_parts
 from kullback.engines.cpu.threads import thread_count
+
+AREA = "Distributions"
+BY_PAIR = ["Pairs", "kullback, ns", "torch.distributions, ns", "Ratio"]
 
 
 def positive(*shape, dtype=torch.float64):
@@ -32,7 +35,7 @@ def against_torch(name, make, pairs, gradient=False):
     return name, f"{pairs:,}", own / pairs * 1e9, peer / pairs * 1e9, peer / own
 
 
-def scalar_families():
+def _families():
     def maker(family, count, pairs, gradient=False, dtype=torch.float64):
         def make():
             leaves = [positive(pairs, dtype=dtype).requires_grad_(gradient) for _ in range(count)]
@@ -51,7 +54,7 @@ def scalar_families():
     yield against_torch("Dirichlet of 10", lambda: (td.Dirichlet(positive(10**5, 10)), []), 10**5)
 
 
-def gaussians():
+def _gaussians():
     def full(form, pairs, size):
         x = torch.randn(pairs, size, size, dtype=torch.float64)
         matrix = x @ x.mT / size + torch.eye(size)
@@ -87,7 +90,7 @@ TERMS = {
 }
 
 
-def integrals():
+def _integrals():
     mixture = stats.Mixture([stats.Normal(mu=-2, sigma=0.5), stats.Normal(mu=3, sigma=1)])
     for name, p, q, measure in [
         ("normal, Student's t", stats.norm(0.3, 1.2), stats.t(4), "kl"),
@@ -117,7 +120,7 @@ def integrals():
         yield name, measure, own * 1e3, peer * 1e3, peer / own, abs(by_kullback() / by_quad() - 1)
 
 
-def others():
+def _others():
     generator = np.random.default_rng(0)
     risks, budgets = generator.uniform(0, 0.6, 10**6), 10 ** generator.uniform(-5, 0, 10**6)
 
@@ -180,28 +183,37 @@ def others():
         yield name, peer_name, own * 1e3, peer * 1e3, peer / own
 
 
-def main():
-    torch.manual_seed(0)
-    torch.set_num_threads(thread_count())
-    by_pair = ["Pairs", "kullback, ns", "torch.distributions, ns", "Ratio"]
-    tables = {
-        "families": ("KL a pair", ["Family", *by_pair], scalar_families),
-        "gaussians": ("KL a pair of multivariate normals", ["Form", *by_pair], gaussians),
-        "integrals": (
-            "Integration",
-            ["p, q", "Measure", "kullback, ms", "quad, ms", "Ratio", "Difference"],
-            integrals,
-        ),
-        "others": (
-            "Bounds and processes",
-            ["Work", "Peer", "kullback, ms", "Peer, ms", "Ratio"],
-            others,
-        ),
-    }
-    for name in [x for x in sys.argv[1:] if x in tables] or tables:
-        title, header, rows = tables[name]
-        print_table(title, header, rows())
+def shown(title, header, rows):
+    print_table(title, header, rows := list(rows))
+    return rows
+
+
+def families():
+    rows = shown("KL a pair", ["Family", *BY_PAIR], _families())
+    for name, pairs, *_, ratio in rows:
+        if name in ("Normal", "Gamma", "Beta") and pairs == "1,000,000":
+            target(AREA, f"{name}s, × torch.distributions", ratio, at_least=2)
+
+
+def gaussians():
+    rows = shown("KL a pair of multivariate normals", ["Form", *BY_PAIR], _gaussians())
+    worst = min(row[-1] for row in rows if row[0].startswith("32 dimensions"))
+    target(AREA, "Normals of 32 dimensions, × torch.distributions", worst, at_least=2)
+
+
+def integrals():
+    header = ["p, q", "Measure", "kullback, ms", "quad, ms", "Ratio", "Difference"]
+    rows = shown("Integration", header, _integrals())
+    target(AREA, "Integration, × quad", min(row[-2] for row in rows), at_least=10)
+
+
+def others():
+    header = ["Work", "Peer", "kullback, ms", "Peer, ms", "Ratio"]
+    rows = shown("Bounds and processes", header, _others())
+    target(AREA, "kl-inverses, × a brentq loop", rows[0][-1], at_least=100)
 
 
 if __name__ == "__main__":
-    main()
+    torch.manual_seed(0)
+    torch.set_num_threads(thread_count())
+    run_parts([families, gaussians, integrals, others], sys.argv[1:])

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import torch.distributions as td
 from scipy import integrate, optimize, signal, special, stats
+from scipy.optimize.elementwise import find_minimum
 
 import kullback as kb
 from benchmarks.sweep.jobs import Job
@@ -121,8 +122,6 @@ def _(n):
 
 @job("distributions.chernoff_information", "n gammas", "`find_minimum` on that formula", (3, 1009))
 def _(n):
-    from scipy.optimize.elementwise import find_minimum
-
     given = positive(2, 2, n).numpy()
     p, q = (stats.gamma(shape, scale=1 / rate) for shape, rate in given)
 
@@ -133,7 +132,7 @@ def _(n):
     return lambda: distributions.chernoff_information(p, q), by_scipy
 
 
-@job("divergence", "n Gumbels and logistics, Hellinger", "`tanhsinh`", (1, 11))
+@job("divergence", "n Gumbels and logistics, Hellinger", "`tanhsinh`", (1, 7))
 def _(n):
     at = rng.normal(size=n)
 
@@ -197,7 +196,7 @@ def _(n):
 @job("distributions.project", "n numbers, normal", "SciPy's `fit`", POINTS, "normal", {})
 def _(family, fixed, n):
     x, fitted = rng.beta(2, 3, n), stats.norm if family == "normal" else getattr(stats, family)
-    return lambda: distributions.project(x, family), lambda: fitted(*fitted.fit(x, **fixed))  # fmt: skip
+    return lambda: distributions.project(x, family), lambda: fitted(*fitted.fit(x, **fixed))
 
 
 def classes(n):

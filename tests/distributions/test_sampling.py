@@ -18,7 +18,7 @@ PAIRS = [
         td.Independent(td.Poisson(torch.full((3,), 2.0)), 1),
     ),
     (td.Uniform(0.0, 1.0), stats.Normal()),
-    (stats.gaussian_kde([0.0, 1, 3]), stats.Logistic()),
+    (stats.gaussian_kde([0.0, 1, 3]), stats.make_distribution(stats.logistic)()),
 ]
 
 

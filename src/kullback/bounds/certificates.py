@@ -76,7 +76,10 @@ def pac_bayes(
 
 
 class Posterior(NamedTuple):
-    probabilities: Array  # ∝ prior · exp(-n · rate · risks)
+    """`probabilities` ∝ prior · exp(-n · `rate` · risks), their mean `risk`, their `kl` from the
+    prior, and the `bound` on their true risk."""
+
+    probabilities: Array
     rate: float
     risk: float
     kl: float

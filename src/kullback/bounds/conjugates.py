@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kullback.distributions import formulas, terms
+from kullback.distributions import formulas
 from kullback.distributions.slopes import with_slope
 from kullback.engines.portable.frameworks import Array
+from kullback.engines.rowwise.entry import unit_term
 from kullback.measures import KL, NAMED, FDivergence, Measure, resolve
 from kullback.measures.definition import Formula, Namespace, Value
 
@@ -67,7 +68,7 @@ def _evaluated(formula: Formula, measure: Measure, *values: Array) -> Array:
 
 
 def _unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
-    term, left_out = terms.unit_term(xp, measure, log_ratio)
+    term, left_out = unit_term(xp, measure, log_ratio)
     return term * xp.exp(left_out) if measure.steep else term
 
 

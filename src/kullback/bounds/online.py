@@ -17,9 +17,13 @@ from kullback.engines.portable.frameworks import Array
 
 @dataclass(frozen=True)
 class ExponentialWeights:
-    """A run. A `comparator` is a distribution over the experts, by default the best one of them."""
+    """A run of `exponential_weights` on `losses` at this `rate`.
 
-    weights: Array  # (rounds + 1, experts): those played in each round, and those for the next
+    `weights`, `(rounds + 1, experts)`, are those played in each round, and those for the next. A
+    `comparator` is a distribution over the experts, by default the best one of them.
+    """
+
+    weights: Array
     losses: Array
     rate: float
 
@@ -38,10 +42,11 @@ class ExponentialWeights:
         return (comparator * totals).sum(-1) / comparator.sum(-1), kl
 
     def regret(self, comparator: Any = None) -> Array:
+        """How much more was lost than by playing the comparator in every round."""
         return like_inputs(self.loss - self._against(comparator)[0], self.weights)
 
     def bound(self, comparator: Any = None) -> Array:
-        """KL(comparator‖prior) / rate + rate · rounds / 8, whatever the losses."""
+        """KL(comparator‖prior) / rate + rate · rounds / 8, which `regret` never exceeds."""
         kl = self._against(comparator)[1]
         return like_inputs(kl / self.rate + self.rate * len(self.losses) / 8, self.weights)
 

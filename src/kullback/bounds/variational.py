@@ -19,7 +19,7 @@ from kullback.distributions import draws, objects
 from kullback.distributions.expectations import Averages, Tilted
 from kullback.distributions.formulas import like_inputs, log_sum_exp, numbers, summed, widened
 from kullback.engines.portable import frameworks
-from kullback.engines.portable.frameworks import Array
+from kullback.engines.portable.frameworks import Array, is_distribution
 from kullback.measures import KL, Measure
 
 
@@ -31,6 +31,7 @@ class Bound:
 
     @cached_property
     def gap(self) -> Array:
+        """The divergence less `value`, which is never negative."""
         with np.errstate(all="ignore"):
             return self._gap()
 
@@ -39,7 +40,7 @@ class Bound:
 
 
 def _are_objects(function: Any, kind: Kind | None, **dists: Any) -> bool:
-    if not any(map(objects.is_distribution, dists.values())):
+    if not any(map(is_distribution, dists.values())):
         return False
     objects.require_distributions(**dists)
     if kind is not None or not callable(function):
@@ -87,7 +88,9 @@ def donsker_varadhan(
 ) -> Bound:
     """E_p[phi] - log E_q[exp(phi)] ≤ KL(p‖q). The gap is KL(p‖gibbs(phi, q)).
 
-    With `samples`, which several dimensions need, the means are over so many draws from each.
+    p and q are probabilities, or as `kind` says, and phi holds a value for each class; or they are
+    distribution objects, and phi is a callable. With `samples`, which several dimensions need, the
+    means are over so many draws from each.
     """
     if _are_objects(phi, kind, p=p, q=q):
         under_p, under_q = _averages(p, q, samples, seed)
@@ -119,7 +122,10 @@ def gibbs(phi: Any, q: Any, *, kind: Kind | None = None) -> Any:
 def optimal_witness(
     p: Any, q: Any, measure: str | Measure = "kl", *, kind: Kind | None = None
 ) -> Any:
-    """f′(p/q), which closes the gap of `fenchel`. For KL it is log(p/q), and closes both gaps."""
+    """f′(p/q), which closes the gap of `fenchel`. For KL it is log(p/q), and closes both gaps.
+
+    Probabilities give its value at each class, and distribution objects give a callable.
+    """
     measure = conjugates.f_divergence(measure)
     if not _are_objects(callable, kind, p=p, q=q):
         classes = Classes({"p": p, "q": q}, kind)
@@ -165,6 +171,7 @@ def fenchel(
     """E_p[T] - E_q[f*(T)] ≤ D_f(p‖q), for any f-divergence and any `witness` T.
 
     A named measure's f has slope 0 at 1, so KL's f* is exp(t) - 1. An `FDivergence` has its own.
+    The other arguments are as for `donsker_varadhan`.
     """
     measure = conjugates.f_divergence(measure)
     if _are_objects(witness, kind, p=p, q=q):

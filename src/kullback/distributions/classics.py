@@ -78,11 +78,13 @@ def _of_frozen(dist: Any, generator: Any) -> Classic:
     if type(generator).__name__ == "poisson_binom_gen":  # its one shape is a whole list of chances
         outcomes = np.arange(dist.support()[0], dist.support()[1] + 1)
         return Classic(stats.rv_discrete(values=(outcomes, dist.pmf(outcomes))), {})
-    names = _shape_names(generator)
-    given = {**dict(zip([*names, "loc", "scale"], dist.args, strict=False)), **dist.kwds}
-    given = {name: x if type(x) in (int, float) else np.asarray(x)[()] for name, x in given.items()}
-    loc, scale = given.pop("loc", 0.0), given.pop("scale", 1.0)
-    return Classic(generator, {name: given[name] for name in names}, loc, scale)
+    shapes, loc, scale = generator._parse_args(*dist.args, **dist.kwds)
+    named = zip(_shape_names(generator), map(_as_numbers, shapes), strict=False)
+    return Classic(generator, dict(named), _as_numbers(loc), _as_numbers(scale))
+
+
+def _as_numbers(x: Any) -> Any:
+    return x if isinstance(x, (int, float)) else np.asarray(x)[()]
 
 
 def _of_random_variable(dist: Any) -> Classic | None:

@@ -73,6 +73,7 @@ class MultivariateNormal:
 
     @property
     def covariance(self) -> Array:
+        """The full matrices, `(..., size, size)`, whichever form was given."""
         return self.member.full(self.member.spread[0]).dense()
 
     @cached_property
@@ -89,14 +90,19 @@ class MultivariateNormal:
         )
 
     def logpdf(self, x: Any) -> Array:
+        """The log-density of a single normal at each of x, `(..., size)`."""
         return self._single.logpdf(x)
 
     def rvs(self, size: int = 1, random_state: Any = 0) -> Array:
+        """`size` draws from a single normal. `random_state` is a seed or a NumPy generator."""
         return self._single.rvs(size, random_state)
 
 
 class Mixture:
-    """A mixture of single distributions of any library and dimension, by default in equal parts."""
+    """A mixture of single distributions from SciPy or PyTorch, all of one dimension.
+
+    `weights` are non-negative, need not sum to 1, and are equal by default.
+    """
 
     batch_shape = ()
 
@@ -117,6 +123,7 @@ class Mixture:
         self.weights, self.arrays = weights / weights.sum(), objects.arrays_of(self.components)
 
     def logpdf(self, x: Any) -> Array:
+        """The log-density, or log-probability, at each draw in x."""
         x = np.asarray(x, float)
         rows = x.reshape(-1, *self.event_shape)
         logs = [numbers(draws.log_density(part, rows)) for part in self.components]
@@ -124,6 +131,7 @@ class Mixture:
         return mixed.reshape(x.shape[: x.ndim - len(self.event_shape)])
 
     def rvs(self, size: int = 1, random_state: Any = 0) -> Array:
+        """`size` draws, one to a row. `random_state` is a seed or a NumPy generator."""
         generator = np.random.default_rng(random_state)
         counts = zip(self.components, generator.multinomial(size, self.weights), strict=True)
         parts = [numbers(draws.draw(part, count, generator)) for part, count in counts if count]

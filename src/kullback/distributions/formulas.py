@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -34,13 +35,13 @@ def numbers(x: Any) -> Array:
     return conversion.to_numpy(x) if frameworks.is_torch(x) else np.asarray(x)
 
 
-def can_look(*values: Any) -> bool:
-    return all(map(frameworks.is_in_memory, _tensors(values)))
+def can_look(x: Any) -> bool:
+    return not frameworks.is_torch(x) or frameworks.is_in_memory(x)
 
 
 def is_plain(*values: Any) -> bool:
     """Whether NumPy can stand in for all of these, at no cost and with no gradient lost."""
-    return can_look(*values) and not any(map(frameworks.carries_gradient, _tensors(values)))
+    return all(x.is_cpu and not frameworks.carries_gradient(x) for x in _tensors(values))
 
 
 def like_inputs(result: Array, *values: Any) -> Array:
@@ -65,30 +66,36 @@ def on_arrays(formula: Formula, *values: Any) -> Array:
 
 
 def evaluate(
-    formula: Formula, *values: Any, for_training: bool = False, dtype: str = "float64"
+    formula: Formula, *values: Any, for_training: bool = False, single: bool = False
 ) -> Array:
     """`formula(xp, *entries)` for each entry of values that broadcast, compiled where it can be.
 
     `for_training` compiles the gradient too, which takes a moment once and repays it if used often.
-    A kernel stores its results as `dtype`, which must hold the values exactly.
+    With `single`, the result may be rounded to float32.
     """
     tensors = _tensors(values)
-    if not all(map(frameworks.is_in_memory, tensors)):
-        return on_arrays(formula, *values)
-    if tracked := list(filter(frameworks.carries_gradient, tensors)):
-        if not (for_training and all(x.requires_grad for x in tracked)):
-            return on_arrays(formula, *values)
+    if is_plain(*tensors):
+        (result,) = _elementwise()(formula, list(map(numbers, values)), single)
+        return sys.modules["torch"].from_numpy(result) if tensors else result
+    backward = (x.requires_grad or not frameworks.carries_gradient(x) for x in tensors)
+    if for_training and all(map(frameworks.is_in_memory, tensors)) and all(backward):
         from kullback.distributions.gradients import Compiled
 
-        return Compiled.apply(formula, dtype, *values)
+        return Compiled.apply(formula, single, *values)
+    return on_arrays(formula, *values)
+
+
+@cache
+def _elementwise() -> Any:
     from kullback.engines.cpu.elementwise import elementwise  # Numba takes a while to import
 
-    (result,) = elementwise(formula, list(map(numbers, values)), dtype)
-    return sys.modules["torch"].from_numpy(result) if tensors else result
+    return elementwise
 
 
 def summed(x: Array) -> Array:
-    """Along the last axis, by a product, since both libraries are slow to reduce short rows."""
+    """Along the last axis, which both libraries are slow to reduce if it is short."""
+    if x.shape[-1] > 64:
+        return x.sum(-1)
     return x @ (x.new_ones(x.shape[-1]) if frameworks.is_torch(x) else np.ones(x.shape[-1]))
 
 

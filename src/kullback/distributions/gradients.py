@@ -24,9 +24,9 @@ class _WithSlopes:
 
 class Compiled(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, formula: Formula, dtype: str, *values: Any) -> Any:
+    def forward(context: Any, formula: Formula, single: bool, *values: Any) -> Any:
         variables = tuple(i for i, needed in enumerate(context.needs_input_grad[2:]) if needed)
-        results = elementwise(_WithSlopes(formula, variables), list(map(numbers, values)), dtype)
+        results = elementwise(_WithSlopes(formula, variables), list(map(numbers, values)), single)
         result, *context.slopes = map(torch.from_numpy, results)
         context.formula, context.variables = formula, variables
         context.constants = [None if i in variables else x for i, x in enumerate(values)]

@@ -130,7 +130,11 @@ def _divergence(p: Any, q: Any, measure: Measure) -> Array:
 
 
 def divergence(p: Any, q: Any, measure: str | Measure = KL) -> Array:
-    """One value in nats for each pair of the two batches. It is never a sampled one."""
+    """Any measure between two distribution objects, in nats, for each pair of their batches.
+
+    It comes from a closed form or, in one dimension, from integration, and is never sampled.
+    `kb.divergence` calls this when it is given such objects.
+    """
     shape = objects.paired_shape(p, q)
     return _result(_divergence(p, q, resolve(measure)), shape, p=p, q=q)
 
@@ -157,13 +161,16 @@ def _entropy(p: Any, order: float) -> Array:
 
 
 def entropy(p: Any, *, order: float = 1) -> Array:
-    """Shannon's entropy, differential for a density, or Rényi's of another order, in nats."""
+    """Shannon's entropy, or Rényi's of another `order`, in nats, for each member of a batch.
+
+    That of a density is differential, and may be negative.
+    """
     objects.require_distributions(p=p)
     return _result(_entropy(p, checked_order(order)), objects.batch_shape(p), p=p)
 
 
 def cross_entropy(p: Any, q: Any) -> Array:
-    """The mean of -log q under p, in nats."""
+    """The mean of -log q under p, in nats, for each pair of the two batches."""
     shape = objects.paired_shape(p, q)
     kl, own = widened(_divergence(p, q, KL), _entropy(p, 1))
     return _result(kl + own, shape, p=p, q=q)
@@ -195,11 +202,12 @@ def chernoff_information(p: Any, q: Any) -> Array:
 def standard_normal_kl(mean: Any, log_variance: Any, *, axis: int | None = -1) -> Array:
     """KL(N(mean, exp(log_variance))‖N(0, I)), as in a VAE: `(..., latent) -> (...)`.
 
-    With `axis=None`, each coordinate's part.
+    With `axis=None`, it gives each coordinate's part. Unlike the usual formula it keeps its digits
+    for a posterior close to the prior, and is never negative.
     """
     given = FINITE.checked("mean", mean), FINITE.checked("log_variance", log_variance)
     common_shape(mean=given[0].shape, log_variance=given[1].shape)
-    dtype = "float64" if 64 in map(conversion.precision, given) else "float32"
-    parts = formulas.evaluate(standard_normal_term, *given, for_training=True, dtype=dtype)
+    single = 64 not in map(conversion.precision, given)
+    parts = formulas.evaluate(standard_normal_term, *given, for_training=True, single=single)
     total = parts if axis is None or not parts.ndim else parts.sum(axis)
     return formulas.like_inputs(total, *given)

@@ -12,6 +12,7 @@ from kullback.distributions.expectations import Averages
 from kullback.distributions.formulas import numbers
 from kullback.distributions.line.pieces import Floats
 from kullback.distributions.line.reading import law_of
+from kullback.engines.portable.frameworks import is_distribution
 
 
 class _Data:
@@ -107,7 +108,7 @@ def source_of(
     source: Any, weights: Any, family: str, domain: Domain, whole: bool, axes: int
 ) -> Source:
     """`source`, checked to lie where `family` does: in `domain`, with so many `axes` to a draw."""
-    if objects.is_distribution(source):
+    if is_distribution(source):
         if weights is not None:
             raise TypeError("weights go with data, not with a distribution")
         is_single = not (objects.batch_shape(source) or objects.event_shape(source))

@@ -46,14 +46,9 @@ def overrides_density(dist: Any) -> bool:
     return not torch_family(dist) and any(x.startswith("torch.") for x in owners)
 
 
-def is_distribution(x: Any) -> bool:
-    kind = type(x)
-    return hasattr(kind, "log_prob") or hasattr(kind, "logpdf") or hasattr(kind, "logpmf")
-
-
 def require_distributions(**given: Any) -> None:
     for name, dist in given.items():
-        if not is_distribution(dist):
+        if not frameworks.is_distribution(dist):
             raise TypeError(
                 f"{name} must be a distribution of scipy.stats or torch.distributions, not "
                 f"{type(dist).__name__}. Wrap probabilities in scipy.stats.rv_discrete(values=...) "

@@ -161,7 +161,9 @@ def project(source: Any, family: str, *, weights: Any = None, trials: int | None
     """The frozen SciPy distribution m of `family` that minimises KL(source‖m).
 
     `source` is a distribution, or data with one observation to a row and optional `weights`.
-    "binomial" needs the number of `trials`.
+    The families are "normal", "log_normal", "exponential", "gamma", "beta", "bernoulli", "poisson",
+    "geometric", "categorical", "dirichlet", "multivariate_normal", "wishart", and "binomial", which
+    needs the number of `trials`. For data, m is the maximum-likelihood fit.
     """
     if family in ("bernoulli", "binomial"):
         if (trials is None) != (family == "bernoulli"):

@@ -91,6 +91,8 @@ def _on_outcomes(dist: Any, outcomes: Array) -> Table:
 
 def paired(p: Any, q: Any) -> tuple[Table, Table] | None:
     """p and q over the same outcomes, if they can be listed."""
+    if not objects.is_discrete(p):
+        return None
     lists = [x[0] for x in map(listed, (p, q)) if x]
     if len(lists) == 2 or (lists and np.any(lists[0] % 1)):  # whole numbers can also be summed over
         outcomes = np.unique(np.concatenate(lists))

@@ -8,19 +8,8 @@ import numpy as np
 from kullback.distributions.formulas import numbers, on_arrays, widened
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
-from kullback.engines.rowwise.entry import unit_pair
-from kullback.measures.definition import ASYMPTOTE, Formula, Logs, Measure, Namespace, Value
-
-
-def unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> tuple[Value, Value]:
-    """The term where the larger of p and q is 1, as a exp(b), so that it cannot overflow."""
-    beyond = 0.0
-    if measure.steep:
-        growth = xp.where(log_ratio > 0, measure.q_zero.growth, measure.p_zero.growth)
-        beyond = xp.maximum(growth * xp.abs(log_ratio) - ASYMPTOTE, 0.0)
-        start = xp.where(log_ratio > 0, ASYMPTOTE, -ASYMPTOTE) / xp.guard(beyond > 0, growth, 1.0)
-        log_ratio = xp.where(beyond > 0, start, log_ratio)
-    return measure.term(xp, unit_pair(xp, log_ratio), *measure.parameters), beyond
+from kullback.engines.rowwise.entry import unit_term
+from kullback.measures.definition import Formula, Logs, Measure, Namespace, Value
 
 
 def _apart(xp: Namespace, log_p: Value, log_q: Value) -> tuple[Value, Value, Value]:

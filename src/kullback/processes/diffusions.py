@@ -36,7 +36,9 @@ def as_matrix(name: str, value: Any, size: int) -> Floats:
 
 
 class Diffusion:
-    """`drift(x)` or `drift(x, t)` takes arrays of states, each a number or of shape `(dimension,)`.
+    """The process dX = drift dt + volatility dB.
+
+    `drift(x)` or `drift(x, t)` takes arrays of states, each a number or of shape `(dimension,)`.
 
     `volatility` is a number, a diagonal, a square matrix, or a function like `drift` that gives one
     number for each coordinate or a matrix for each state. `dimension` is needed only for vectors
@@ -79,9 +81,8 @@ class Diffusion:
         return self._called("drift", self._drift, x, t)
 
     def noise_at(self, x: Floats, t: Any) -> Floats:
-        """The volatility as one matrix, or one for each state."""
         if not callable(self.volatility):
-            return self._noise
+            return self._noise  # one matrix, where a function gives one for each state
         value = self._called("volatility", self._volatility, x, t)
         return value if value.ndim > x.ndim else value[..., None] * np.eye(x.shape[-1])
 
@@ -123,7 +124,8 @@ def log_likelihood_ratio(
 ) -> Floats:
     """log dP/dQ of each path, `(..., points)` or `(..., points, dimension)`, given its first point.
 
-    These are Girsanov's integrals as Itô sums, which take the path to be finely observed.
+    The grid is `dt`, one number or one for each step, or `times`. p and q must share their
+    volatility. Girsanov's integrals are taken as Itô sums, so the path must be finely observed.
     """
     check_pair(p, q)
     points = observed(path, p.dimension)

@@ -10,6 +10,7 @@ from kullback.distributions import moments, objects
 from kullback.distributions.domains import OPEN_UNIT, POSITIVE, checked_count
 from kullback.distributions.expectations import Averages
 from kullback.distributions.sampling import stratified_mean
+from kullback.engines.portable.frameworks import is_distribution
 from kullback.measures import Estimate
 from kullback.processes import linear
 from kullback.processes.diffusions import Diffusion, check_pair, same_noise, times_matrix, whitening
@@ -29,7 +30,7 @@ def _starts(p: Diffusion, q: Diffusion, start: Any, q_start: Any) -> tuple[Any, 
     )
     if q_start is None:
         return start, 0.0
-    if objects.is_distribution(start) and objects.is_distribution(q_start):
+    if is_distribution(start) and objects.is_distribution(q_start):
         return start, float(distributions.divergence(start, q_start))
     return start, 0.0 if np.array_equal(own, other) else inf
 
@@ -38,9 +39,9 @@ def _second_moments(p: OrnsteinUhlenbeck, start: Any) -> Floats:
     """Of the start less p's mean, with a 1 appended."""
     size = len(p.centre)
     mean, covariance = start, np.zeros((size, size))
-    if objects.is_distribution(start) and objects.event_shape(start):
+    if is_distribution(start) and objects.event_shape(start):
         mean, covariance = moments.two_moments(start)
-    elif objects.is_distribution(start):
+    elif is_distribution(start):
         averages = Averages("start", start)
         middle = np.median(first_points(p, start, 9, np.random.default_rng(0)))
         square = float(averages.mean(lambda x: (x - middle) ** 2))

@@ -9,6 +9,7 @@ from scipy import linalg, special, stats
 from kullback.distributions import draws, objects
 from kullback.distributions.domains import FINITE, POSITIVE, checked_count
 from kullback.distributions.formulas import numbers
+from kullback.engines.portable.frameworks import is_distribution
 from kullback.processes import fitting, linear
 from kullback.processes.diffusions import Diffusion, as_matrix
 from kullback.processes.fitting import Parameters
@@ -48,7 +49,7 @@ def first_points(
 ) -> Floats:
     """`(count, dimension)`, from a point or from a distribution."""
     size = process.dimension or 1
-    if objects.is_distribution(start):
+    if is_distribution(start):
         if objects.batch_shape(start) or (objects.event_shape(start) or (1,)) != (size,):
             raise ValueError(f"start must be a single distribution in {size} dimensions")
         return numbers(draws.draw(start, count, generator)).reshape(count, size).astype(float)
@@ -56,10 +57,13 @@ def first_points(
 
 
 class OrnsteinUhlenbeck(Diffusion):
-    """dX = -rate (X - mean) dt + volatility dB. In several dimensions, `mean` is a vector, and
-    `rate` and `volatility` are numbers, diagonals or matrices. Rate 0 is Brownian motion."""
+    """dX = -rate (X - mean) dt + volatility dB. Rate 0 is Brownian motion.
 
-    standard_errors: Parameters | None = None  # of a fitted one
+    In several dimensions, `mean` is a vector, and `rate` and `volatility` are numbers, diagonals or
+    matrices. A fitted process has `standard_errors`, with the same three names.
+    """
+
+    standard_errors: Parameters | None = None
 
     def __init__(self, rate: Any, mean: Any = 0.0, volatility: Any = 1.0) -> None:
         dimension = next((len(x) for x in (mean, rate, volatility) if np.ndim(x)), None)
@@ -116,8 +120,9 @@ class OrnsteinUhlenbeck(Diffusion):
         paths: int | None = None,
         seed: int = 0,
     ) -> Floats:
-        """`(paths, steps + 1, dimension)`, less the axes not asked for, exact on any grid.
+        """Draw paths, `(paths, steps + 1, dimension)` less the axes not asked for.
 
+        They are exact on any grid: `steps` of `dt`, a `dt` for each step, or `times`.
         `start` is a point or a distribution, by default the stationary one.
         """
         steps = None if steps is None else checked_count("steps", steps, 1)
@@ -160,7 +165,8 @@ class OrnsteinUhlenbeck(Diffusion):
         changes = np.diff(points)
         if changes.size < 3:
             raise ValueError(f"path has {changes.size} steps, but a fit needs at least 3")
-        origin = points.mean() if mean is None else FINITE.number("mean", mean)
+        some = points[..., :: len(lengths) // 64 + 1]
+        origin = some.mean() if mean is None else FINITE.number("mean", mean)
         given = (points[..., :-1] - origin).ravel(), changes.ravel()
         if not lengths.strides[0] or np.ptp(lengths) < 1e-9 * lengths[0]:
             steps = fitting.condensed(*given, lengths[0], mean is None)

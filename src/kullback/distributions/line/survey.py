@@ -28,6 +28,12 @@ class Tail(NamedTuple):
     relative_error: float
 
 
+class _Float64(ArrayNamespace):
+    """NumPy's own `where` takes plain numbers, and on so few nodes is several times as quick."""
+
+    where = guard = staticmethod(np.where)  # type: ignore[assignment]
+
+
 class Survey:
     """Its rows are each density, whose known total shows if mass was missed, and the integrand."""
 
@@ -35,7 +41,7 @@ class Survey:
         self.laws, self.integrand = laws, integrand
         every = [piece for law in laws for piece in law]
         self.rays = Lattice(every) if every[0].discrete else Rays(every)
-        self.xp = ArrayNamespace([np.zeros(1)])
+        self.xp = _Float64([np.zeros(1)])
 
     def rows(self, ray: Indices, steps: Floats) -> tuple[Floats, Floats]:
         """`(rows, rays, steps)`: the logs of their sizes per step, and the integrand's sign."""

@@ -1,6 +1,6 @@
 """A formula of any number of arrays that broadcast, as one vector kernel in float64."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any
@@ -23,7 +23,7 @@ _WIDTH = 16  # two machine vectors at a time, since a long formula mostly waits 
 _BUFFER = 1 << 13  # entries; what has to be converted or gathered first then stays in the cache
 _SHARE = 1 << 17  # entries that a thread takes at a time
 _AHEAD = 256  # entries; the processor does not fetch so many streams early enough by itself
-_POINTER = ir.PointerType()
+_POINTER, _FLOATS = ir.PointerType(), {4: F32, 8: F64}
 _WALK: Any = ("buffered", "delay_bufalloc", "external_loop", "grow_inner", "ranged", "zerosize_ok")
 _REPEATED, _READ = ("readonly",), ("readonly", "contig")
 _WRITTEN = ("writeonly", "allocate", "contig")
@@ -35,11 +35,11 @@ def _run(*arrays: Any) -> None:
     entries(arrays)
 
 
-def _assemble(formula: Formula, inputs: int, stored: ir.Type) -> tuple[str, int]:
+def _assemble(formula: Formula, read: tuple[int, ...], stored: int) -> tuple[str, int]:
     """The module of `entries(table, count)`, and the number of its results.
 
     `table` holds an address and a step in bytes for each input, and then for each result. Entries
-    are adjacent, unless the step is 0.
+    are adjacent, unless the step is 0. `read` and `stored` are the sizes of their floats.
     """
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER, I64]), "entries")
@@ -47,8 +47,6 @@ def _assemble(formula: Formula, inputs: int, stored: ir.Type) -> tuple[str, int]
     table.add_attribute("noalias")
     builder = Builder(function.append_basic_block())
     lanes = Lanes(builder, ir.VectorType(I64, _WIDTH)(list(range(_WIDTH))))
-    vector = ir.VectorType(stored, _WIDTH)
-    suffix = f"{type_suffix(vector)}.p0"
 
     def place(operand: int) -> tuple[ir.Value, ir.Value]:
         address, step = (
@@ -67,30 +65,34 @@ def _assemble(formula: Formula, inputs: int, stored: ir.Type) -> tuple[str, int]
 
     def loaded(operand: int) -> Lanes:
         here, step = place(operand)
-        first = Lanes.of_scalar(builder, builder.load(here, typ=stored, align=1)).spread(_WIDTH)
+        first = builder.load(here, typ=_FLOATS[read[operand]], align=1)
+        repeated = Lanes.of_scalar(builder, first).spread(_WIDTH).value
         own = present & (Lanes.of_scalar(builder, step) != 0)
-        arguments = here, I32(1), own.value, first.value
-        return lanes.wrap(call(builder, f"llvm.masked.load.{suffix}", vector, *arguments)).to(F64)
+        name = f"llvm.masked.load.{type_suffix(repeated.type)}.p0"
+        return lanes.wrap(call(builder, name, repeated.type, here, I32(1), own.value, repeated))
 
     with builder.loop(I64(0), count, _WIDTH) as start:
         present = lanes < Lanes.of_scalar(builder, builder.sub(count, start))
-        results = formula(elementary, *map(loaded, range(inputs)))
+        results = formula(elementary, *(loaded(i).to(F64) for i in range(len(read))))
         results = results if isinstance(results, tuple) else (results,)
-        for operand, result in enumerate(results, inputs):
-            arguments = result.spread(_WIDTH).to(stored).value, place(operand)[0], I32(1)
-            call(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), *arguments, present.value)
+        for operand, result in enumerate(results, len(read)):
+            value = result.spread(_WIDTH).to(_FLOATS[stored]).value
+            name = f"llvm.masked.store.{type_suffix(value.type)}.p0"
+            call(builder, name, ir.VoidType(), value, place(operand)[0], I32(1), present.value)
     builder.ret_void()
     return str(module), len(results)
 
 
 @lru_cache(maxsize=256)
-def _kernel(formula: Formula, inputs: int, dtype: str) -> tuple[Callable[..., None], int]:
-    code, outputs = _assemble(formula, inputs, F32 if dtype == "float32" else F64)
-    vector = numba.types.Array(getattr(numba, dtype), 1, "A", readonly=True)
+def _kernel(formula: Formula, read: tuple[int, ...], stored: int) -> tuple[Any, list[Any]]:
+    """The kernel, and the types of its inputs and results."""
+    code, outputs = _assemble(formula, read, stored)
+    dtypes = [np.dtype(f"f{size}") for size in (*read, *[stored] * outputs)]
+    vectors = [numba.types.Array(numba.from_dtype(x), 1, "A", readonly=True) for x in dtypes]
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> None:
         numbers = []
-        for value in unpack_tuple(builder, values[0]):
+        for vector, value in zip(vectors, unpack_tuple(builder, values[0]), strict=True):
             array = context.make_array(vector)(context, builder, value)
             numbers += [builder.ptrtoint(array.data, I64), *unpack_tuple(builder, array.strides)]
         table = alloca_once_value(builder, pack_array(builder, numbers))
@@ -100,20 +102,22 @@ def _kernel(formula: Formula, inputs: int, dtype: str) -> tuple[Callable[..., No
         context.active_code_library.add_llvm_module(module)
         call(builder, name, ir.VoidType(), builder.bitcast(table, _POINTER), array.nitems)
 
-    signature = numba.void(numba.types.StarArgTuple([vector] * (inputs + outputs)))
+    signature = numba.void(numba.types.StarArgTuple(vectors))
     typed = intrinsic(lambda _, arrays: (numba.void(arrays), emit))
-    return jit_copy(_run, code, signature, entries=typed), outputs
+    return jit_copy(_run, code, signature, entries=typed), dtypes
 
 
 def elementwise(
-    formula: Formula, arrays: Sequence[NDArray[Any]], dtype: str = "float64"
+    formula: Formula, arrays: Sequence[NDArray[Any]], single: bool = False
 ) -> Sequence[NDArray[Any]]:
-    """The one or more results of `formula(xp, *entries)`. All are read and stored as `dtype`."""
-    run, outputs = _kernel(formula, len(arrays), dtype)
+    """The one or more results of `formula(xp, *entries)`, rounded to float32 if `single`."""
+    # Reading float32 as it is takes a kernel of its own, which few entries do not repay.
+    read = tuple([4 if x.size > _BUFFER and x.dtype == np.float32 else 8 for x in arrays])
+    run, dtypes = _kernel(formula, read, 4 if single else 8)
+    outputs = len(dtypes) - len(arrays)
     uses: Any = [_READ if x.ndim else _REPEATED for x in arrays] + [_WRITTEN] * outputs
     operands: Any = [*arrays, *[None] * outputs]
-    types = [np.dtype(dtype)] * len(uses)
-    whole = np.nditer(operands, _WALK, uses, types, casting="unsafe", buffersize=_BUFFER)
+    whole = np.nditer(operands, _WALK, uses, dtypes, casting="unsafe", buffersize=_BUFFER)
     results, size = whole.operands[len(arrays) :], whole.itersize
 
     def on_share(start: int) -> None:
