@@ -13,16 +13,8 @@ from kullback.reports.text import to_json
 
 _TEST, _READING, _OUTPUT = "What to test", "How to read the files", "Output"
 _SETTINGS = (
-    "min_effect",
-    "alpha",
-    "by",
-    "period",
-    "joint",
-    "decimal",
-    "dates",
-    "encoding",
-    "sheet",
-    "scheduler",
+    *("min_effect", "alpha", "by", "period", "joint"),
+    *("decimal", "dates", "encoding", "sheet", "scheduler"),
 )
 _FORMATS = "CSV, TSV, Parquet, JSON Lines, xlsx, or a folder of them"
 
@@ -120,12 +112,12 @@ def tables(
             for role in ("reference", "current")
         }
         comparison = replace(comparison, **infos)
+    if html:  # first, since a pipe into `head` ends the process as it prints
+        files.write(html, to_html(comparison), overwrite=overwrite)
     if as_json:
         print(to_json(comparison.to_dict()))
     else:
         show(comparison)
-    if html:
-        files.write(html, to_html(comparison), overwrite=overwrite)
     if fail_on_drift and comparison.drift:
         raise typer.Exit(GATE_FAILED)
 

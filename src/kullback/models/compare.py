@@ -54,18 +54,20 @@ def compare_models(
 ) -> ModelComparison:
     """How far each candidate's next-token distributions are from the reference's.
 
-    Args:
-        reference: a hub name, a folder, a GGUF file, a PEFT adapter, a loaded model or a saved
-            reference. A name may end in a variant, as in `"gpt2:bfloat16"`.
-        candidates: one such model, a list of them, or a dict of them by name. A variant alone,
-            such as `"int4"`, is the reference under it.
-        text: a string of text, the `Path` of a plain or JSON Lines file, a list of chat messages,
-            or a list of those. By default, the built-in text.
-        measures: what to report besides KL(reference ‖ candidate), such as `"js"`.
-        save_reference: a file in which to keep the reference's run, to use in its place later.
-        progress: called with the name of the current step, the work done and its total.
-        **settings: `protocol`, `window`, `max_tokens`, `samples`, `seed`, `tokenizer`, `dtype`,
-            `device`, `batch_size` and `trust_remote_code`; see docs/models.md.
+    A model is a hub name, a folder, a GGUF file, a PEFT adapter or a loaded model, and the
+    `reference` may also be a saved one. A name may end in a variant, as in `"gpt2:bfloat16"`.
+    `candidates` is one model, a list of them or a dict of them by name; a variant alone, such as
+    `"int4"`, is the reference under it.
+
+    `text` is a string of text, the `Path` of a plain or JSON Lines file, a list of chat messages,
+    or a list of those; by default, the built-in text. `measures` adds to KL(reference ‖ candidate)
+    others such as `"js"`. `save_reference` names a file in which to keep the reference's run, to
+    use in its place later. `progress` is called with a step's name, the work done and its total.
+
+    The other keywords choose what is scored: `protocol` (`"all"` or `"llama.cpp"`), `window` (the
+    most tokens in a sequence), `max_tokens`, `samples` and `seed` (to draw sequences from the
+    reference), and `tokenizer`. `dtype`, `device`, `batch_size` and `trust_remote_code` say how
+    the models run.
     """
     if unknown := settings.keys() - {each.name for each in fields(Settings)}:
         raise TypeError(f"compare_models has no option {min(unknown)!r}")

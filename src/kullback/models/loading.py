@@ -6,8 +6,7 @@ import gc
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakSet
 
@@ -30,7 +29,7 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
     with ExitStack() as stack, torch.no_grad():
         if source.wrapped_by is not None:
             stack.enter_context(source.wrapped_by.disable_adapter())
-        with reading(source.name):
+        with reading(source.name, source.checkpoint):
             model, size = _load(source, settings)
         if model is not source.model:
             _OUR_MODULES.update(model.modules())
@@ -81,17 +80,16 @@ def _read(checkpoint: Checkpoint, config: Any, dtype: Any, settings: Settings) -
     if checkpoint.gguf_file:
         unpacked = GgufConfig(dequantize=True)
         options = {"gguf_file": checkpoint.gguf_file, "quantization_config": unpacked}
-    with _remembering_gguf_names() if checkpoint.gguf_file else nullcontext():
-        model, report = AutoModelForCausalLM.from_pretrained(
-            checkpoint.folder,
-            config=copy.deepcopy(config),
-            dtype=dtype,
-            device_map=settings.device_map,
-            trust_remote_code=settings.trust_remote_code,
-            use_kernels=False,  # they are code from the hub
-            output_loading_info=True,
-            **options,
-        )
+    model, report = AutoModelForCausalLM.from_pretrained(
+        checkpoint.folder,
+        config=copy.deepcopy(config),
+        dtype=dtype,
+        device_map=settings.device_map,
+        trust_remote_code=settings.trust_remote_code,
+        use_kernels=False,  # they are code from the hub
+        output_loading_info=True,
+        **options,
+    )
     if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
         raise ValueError(f"its files lack {len(missing)} of its weights, such as {missing[0]}")
     if checkpoint.resized_to:
@@ -105,22 +103,6 @@ def _adapted(base: Any, adapter: Checkpoint) -> Any:
     with warnings.catch_warnings():  # PEFT's own strict mode also rejects harmless spare keys
         warnings.filterwarnings("error", ".*missing adapter keys")
         return PeftModel.from_pretrained(base, adapter.folder)
-
-
-@contextmanager
-def _remembering_gguf_names() -> Iterator[None]:
-    """transformers has gguf build one table anew for every module: half of the time to load.
-
-    The table depends on its arguments alone and is only read, so any caller may share it.
-    """
-    import gguf
-
-    build = gguf.get_tensor_name_map
-    gguf.get_tensor_name_map = cache(build)
-    try:
-        yield
-    finally:
-        gguf.get_tensor_name_map = build
 
 
 @contextmanager

@@ -1,16 +1,15 @@
 """The result of comparing models. Field names are the keys of the JSON."""
 
-import math
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kullback.json_form import NOT_IN_JSON, json_form
 from kullback.measures import Estimate
 
 VERSION = 1
-_NOT_IN_JSON = {"json": False}
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,8 @@ class Spread:
 
 @dataclass(frozen=True)
 class Perplexity:
+    """Of each model on the text. `ratio` is the candidate's over the reference's."""
+
     reference: Estimate
     candidate: Estimate
     ratio: Estimate
@@ -83,6 +84,8 @@ class PositionRange:
 
 @dataclass(frozen=True)
 class DocumentResult:
+    """The mean KL and the top-1 agreement over one document's scored tokens."""
+
     name: str
     tokens: int
     kl: float
@@ -91,12 +94,16 @@ class DocumentResult:
 
 @dataclass(frozen=True)
 class Guess:
+    """A next token, with the probability that a model gives it."""
+
     token: str
     probability: float
 
 
 @dataclass(frozen=True)
 class WorstToken:
+    """A place where the models differ most, with the best guesses of each."""
+
     kl: float
     document: str
     position: int
@@ -117,6 +124,12 @@ class Passage:
 
 @dataclass(frozen=True)
 class CandidateResult(ModelInfo):
+    """How far one candidate is from the reference.
+
+    `identical` says that no token's KL is above rounding, and `token_kl` has the KL of every scored
+    token in reading order.
+    """
+
     identical: bool
     notes: list[str]
     kl: Spread
@@ -129,14 +142,14 @@ class CandidateResult(ModelInfo):
     by_position: list[PositionRange]
     by_document: list[DocumentResult]
     worst_tokens: list[WorstToken]
-    token_kl: NDArray[np.floating] = field(repr=False, compare=False, metadata=_NOT_IN_JSON)
+    token_kl: NDArray[np.floating] = field(repr=False, compare=False, metadata=NOT_IN_JSON)
     # The reference's and the candidate's best guess at each scored token of the passages.
-    favourites: list[tuple[Guess, Guess]] = field(repr=False, metadata=_NOT_IN_JSON)
+    favourites: list[tuple[Guess, Guess]] = field(repr=False, metadata=NOT_IN_JSON)
 
 
 @dataclass(frozen=True)
 class PairedTest:
-    """`difference` is the worse one's mean KL less the better one's."""
+    """Whether one candidate is closer than another. `difference` is the gap in mean KL."""
 
     better: str
     worse: str
@@ -147,28 +160,18 @@ class PairedTest:
 
 @dataclass(frozen=True)
 class ModelComparison:
-    """The candidates stand in the order given; `ranking` names them from the closest on."""
+    """How far each candidate is from the reference, as `compare_models` returns it.
+
+    The candidates stand in the order given; `ranking` names them from the closest on.
+    """
 
     reference: ModelInfo
     protocol: Protocol
     candidates: list[CandidateResult]
     ranking: list[str]
     paired_tests: list[PairedTest]
-    passages: list[Passage] = field(repr=False, metadata=_NOT_IN_JSON)
+    passages: list[Passage] = field(repr=False, metadata=NOT_IN_JSON)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report, with infinity as "inf"."""
-        return {"version": VERSION, **_plain(self)}
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        kept = (each.name for each in fields(value) if each.metadata.get("json", True))
-        return {name: _plain(getattr(value, name)) for name in kept}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return value
+        return {"version": VERSION, **json_form(self)}

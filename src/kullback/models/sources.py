@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoTokenizer, PreTrainedTokenizerFast
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from kullback.models.checkpoints import Checkpoint, locate
+from kullback.models.gguf_speed import quick_gguf
 from kullback.models.settings import Settings
 from kullback.models.variants import VARIANTS
 
@@ -108,10 +109,11 @@ def unwrapped(sources: list[Source]) -> list[Source]:
 
 
 @contextmanager
-def reading(name: object) -> Iterator[None]:
+def reading(name: object, files: Checkpoint | None) -> Iterator[None]:
     """Name the model in the errors of its loaders, which are of every type."""
     try:
-        yield
+        with quick_gguf() if files and files.gguf_file else nullcontext():
+            yield
     except Exception as error:
         raise ValueError(f"cannot load {name}: {error}") from error
 
@@ -131,7 +133,7 @@ def _from_files(name: str, settings: Settings) -> Source:
     elif variant.lower() not in VARIANTS:
         raise ValueError(f"unknown variant {variant!r} in {name}; choose {', '.join(VARIANTS)}")
     checkpoint = locate(location)
-    with reading(location):
+    with reading(location, checkpoint):
         config = AutoConfig.from_pretrained(
             checkpoint.folder,
             gguf_file=checkpoint.gguf_file,
@@ -167,7 +169,8 @@ def _read_tokenizer(checkpoint: Checkpoint, settings: Settings) -> Any:
     if not checkpoint.has_tokenizer:
         return None
     folder = checkpoint.folder
-    with reading(f"the tokenizer of {checkpoint.repo or folder / (checkpoint.gguf_file or '')}"):
+    owner = checkpoint.repo or folder / (checkpoint.gguf_file or "")
+    with reading(f"the tokenizer of {owner}", checkpoint):
         if checkpoint.gguf_file:
             return PreTrainedTokenizerFast.from_pretrained(folder, gguf_file=checkpoint.gguf_file)
         # llama.cpp follows tokenizer.json, where AutoTokenizer may put in its own class's rules.

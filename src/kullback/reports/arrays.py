@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kullback.json_form import json_form
 from kullback.reports.text import counted, number
 
 VERSION = 1
@@ -26,7 +27,7 @@ def summarise(values: NDArray[Any], measure: str, kind: str, unit: str | None) -
         "shape": list(values.shape),
         "count": values.size,
         "infinite": int(np.count_nonzero(values == inf)),
-        **{name: "inf" if x == inf else float(x) for name, x in figures.items()},
+        **{name: json_form(float(x)) for name, x in figures.items()},
         "argmax": [int(i) for i in np.unravel_index(values.argmax(), values.shape)],
     }
 

@@ -1,14 +1,20 @@
 """Self-contained HTML pages. Each extends templates/page.html, which holds the shared style."""
 
+from functools import cache
 from typing import Any
 
 from kullback.reports.text import visible
 
 
 def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> Any:
     import jinja2  # an extra, which terminal reports do without
 
-    environment = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("kullback.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -16,7 +22,6 @@ def render(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template(template).render(values)
 
 
 def _shown(value: Any) -> Any:

@@ -56,9 +56,12 @@ def compare_tables(
     `min_effect`.
 
     `measures` adds estimates such as "psi". `by` names a column of dates or groups, for drift in
-    each. `joint` also tests how pairs of columns go together. `types` overrides what is inferred.
-    `decimal` and `dates` settle text that can be read in two ways. With `scheduler`, the address or
-    `Client` of a Dask cluster, its workers read the files.
+    each; `period`, from "hour" to "year", cuts the dates. `joint` also tests how pairs of columns
+    go together. `ignore` leaves columns out, and `types` overrides what is inferred of them.
+
+    `decimal` and `dates` settle text that can be read in two ways. `encoding` is that of CSV and
+    TSV files, and `sheet` the one to read of a workbook. With `scheduler`, the address or `Client`
+    of a Dask cluster, its workers read the files.
     """
     rule = Rule(
         checked_number("alpha", alpha, 0, 1),

@@ -1,9 +1,9 @@
 """The result of comparing tables. Field names are the keys of the JSON."""
 
-import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Literal
 
+from kullback.json_form import json_form
 from kullback.measures import Estimate
 
 VERSION = 1
@@ -16,6 +16,8 @@ ColumnType = Literal[
 
 @dataclass(frozen=True)
 class TableInfo:
+    """A table's name and size."""
+
     name: str
     rows: int
     columns: int
@@ -42,7 +44,10 @@ class OneSided:
 
 @dataclass(frozen=True)
 class Finding:
-    """`effect` and `noise_floor` are Jensen-Shannon divergences. `p_value` is adjusted."""
+    """The verdict on a column.
+
+    `effect` and `noise_floor` are Jensen-Shannon divergences. `p_value` is adjusted for all tests.
+    """
 
     name: str
     verdict: Verdict
@@ -53,7 +58,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class ColumnDrift(Finding):
-    """`causes` are shares of the values present; `missing` and `distribution`, of all rows."""
+    """One column's verdict, effect and p-value, with what changed in it.
+
+    `causes` are shares of the values present; `missing` and `distribution`, of all rows.
+    """
 
     type: ColumnType
     measures: dict[str, Estimate]
@@ -67,6 +75,8 @@ class ColumnDrift(Finding):
 
 @dataclass(frozen=True)
 class Retyped:
+    """A column's type in each table, where the two differ."""
+
     name: str
     reference: str
     current: str
@@ -84,6 +94,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Grouping:
+    """Drift in each part of the current table, cut by `column`."""
+
     column: str
     period: str | None
     groups: list[Group]
@@ -103,7 +115,7 @@ class PairDrift:
 
 @dataclass(frozen=True)
 class Joint:
-    """`pairs` holds those that drifted, and the likeliest few of the others."""
+    """The joint test. `pairs` holds those that drifted, and the likeliest few of the others."""
 
     verdict: Verdict
     pairs_tested: int
@@ -112,7 +124,11 @@ class Joint:
 
 @dataclass(frozen=True)
 class TableComparison:
-    """`drift` says that a column, a group or a pair drifted, or that a column was dropped."""
+    """How one table differs from another, as `compare_tables` returns it.
+
+    `drift` says that a column, a group or a pair drifted, or that a column was dropped.
+    `comparison["name"]` gives one of the `columns`.
+    """
 
     drift: bool
     reference: TableInfo
@@ -132,5 +148,4 @@ class TableComparison:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON report, with infinity as "inf"."""
-        plain = json.loads(json.dumps(asdict(self)), parse_constant=lambda word: str(float(word)))
-        return {"version": VERSION, **plain}
+        return {"version": VERSION, **json_form(self)}

@@ -8,7 +8,7 @@ _NARROW = 100
 
 
 def show(comparison: TableComparison) -> None:
-    """Print the report."""
+    """Print the report: a row for each column, and what changed in it."""
     console = open_console()
     console.print(
         rich_text(content.headline(comparison), "bold red" if comparison.drift else "bold")
