@@ -1,104 +1,37 @@
-"""The accuracy, time and memory of `compare_models`: python -m benchmarks.models [PART...]
+"""The time and memory of `compare_models`: python -m benchmarks.models [PART...]
 
-The parts are accuracy, speed, overhead, memory and llama. OMP_NUM_THREADS sets the threads.
+The parts are speed, overhead, memory, llama and start. OMP_NUM_THREADS sets the threads.
 """
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.models_llama import beside_llama_cpp, built_in_texts, seconds
-from benchmarks.pages import print_table
+from benchmarks import models_llama
+from benchmarks.models_data import CANDIDATE, REFERENCE, TEXTS, load, seconds, tokenised
+from benchmarks.pages import print_table, target
+from benchmarks.timing import run_parts
 from kullback.models import compare_models, heads, loading
+from tests.models import tiny
 
-REFERENCE = "HuggingFaceTB/SmolLM2-135M"
-CANDIDATE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-GPT2 = "openai-community/gpt2"
-ROUNDS = 3
-TEXTS = built_in_texts()  # each fits one window
-
-
-def load(name):
-    return AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-
-
-def tokenised(name, texts):
-    tokenizer = AutoTokenizer.from_pretrained(name)
-    return [tokenizer(text, return_tensors="pt").input_ids for text in texts]
-
-
-def accuracy():
-    """Per-token KL beside float64 arithmetic on the logits of plain forward passes."""
-    header = ["Reference", "Candidate", "Tokens", "Mean KL", "Worst relative error", "Max KL"]
-    rows = (row for pair in ((REFERENCE, CANDIDATE), (GPT2, None)) for row in _errors(*pair))
-    print_table("Accuracy", header, rows)
-
-
-def _errors(name, tuned):
-    reference, close, texts = load(name), load(name), TEXTS[4:6]
-    for parameter in close.parameters():
-        parameter.data *= 1 + 1e-6
-    candidates = {"weights times 1 + 1e-6": close} | ({tuned: load(tuned)} if tuned else {})
-    with TemporaryDirectory() as scratch:
-        saved = Path(scratch) / "reference.safetensors"
-        options = {"text": texts, "batch_size": 1, "save_reference": saved}
-        for result in compare_models(reference, candidates, **options).candidates:
-            candidate = candidates[result.name]
-            truth = torch.cat([_kl(reference, candidate, row) for row in tokenised(name, texts)])
-            error = float((torch.from_numpy(result.token_kl) / truth - 1).abs().max())
-            yield name, result.name, len(truth), result.kl.mean, error, result.kl.max
-        for size in (1, 2):
-            (itself,) = compare_models(saved, reference, batch_size=size).candidates
-            label = f"itself, batch size {size}"
-            yield f"{name}, saved", label, len(truth), itself.kl.mean, "", itself.kl.max
-
-
-def _kl(reference, candidate, tokens):
-    """As log E[exp(gap)] with the gap centred, since log p - log q cancels even in float64."""
-    p, q = (model(tokens).logits[0, :-1].double() for model in (reference, candidate))
-    gap, p = q - p, p.softmax(-1)
-    gap -= (p * gap).sum(-1, keepdim=True)
-    return (p * (gap.expm1() - gap)).sum(-1).log1p()
+AREA = "Models"
 
 
 def speed():
     """The whole call by name, beside loading and running two bodies and two heads, in turns."""
     tokens = sum(sequence.shape[1] - 1 for sequence in tokenised(REFERENCE, TEXTS))
     compare_models(REFERENCE, CANDIDATE, max_tokens=16)  # compiles the kernels
-
-    def rounds():
-        for number in range(1, ROUNDS + 1):
-            needed, ours = seconds(_necessary)[0], seconds(compare_models, REFERENCE, CANDIDATE)[0]
-            yield number, needed, ours, f"{ours / needed:.3f}", tokens / ours
-
-    header = ["Round", "Necessary work, s", "kullback, s", "Ratio", "Tokens a second"]
-    print_table(f"Time for {tokens:,} tokens", header, rounds())
-
-
-def overhead():
-    """One call's time beside its own time in bodies, heads and loading; noise hits both alike."""
-    compare_models(REFERENCE, CANDIDATE, max_tokens=16)  # compiles the kernels
-    spent = []
-
-    def timing(owner, name):
-        function = getattr(owner, name)
-
-        def timed(*arguments):
-            taken, result = seconds(function, *arguments)
-            spent.append(taken)
-            return result
-
-        return patch.object(owner, name, timed)
-
-    with timing(heads, "_head_input"), timing(heads.Head, "__call__"), timing(loading, "_read"):
-        whole = seconds(compare_models, REFERENCE, CANDIDATE)[0]
-    row = (sum(spent), whole, f"{whole / sum(spent):.3f}")
-    print_table("Time within one call", ["Bodies, heads and loading, s", "All, s", "Ratio"], [row])
+    rounds = [(seconds(_necessary), seconds(compare_models, REFERENCE, CANDIDATE)) for _ in (1, 2)]
+    needed, ours = map(min, zip(*rounds, strict=True))
+    header = ["Tokens", "Bare script, s", "kullback, s", "Ratio", "Tokens a second"]
+    row = (f"{tokens:,}", needed, ours, ours / needed, tokens / ours)
+    print_table("Two models beside a bare script", header, [row])
+    target(AREA, "Time, × a bare script that does the necessary work", ours / needed, at_most=1.05)
 
 
 def _necessary():
@@ -110,6 +43,28 @@ def _necessary():
             torch.mm(states, model.lm_head.weight.T, out=logits[: len(states)])
 
 
+def overhead():
+    """One call's time beside its own time in bodies, heads and loading; noise hits both alike."""
+    compare_models(REFERENCE, CANDIDATE, max_tokens=16)  # compiles the kernels
+    spent = []
+
+    def timing(owner, name):
+        function = getattr(owner, name)
+
+        def timed(*arguments):
+            result = []
+            spent.append(seconds(lambda: result.append(function(*arguments))))
+            return result.pop()
+
+        return patch.object(owner, name, timed)
+
+    with timing(heads, "_head_input"), timing(heads.Head, "__call__"), timing(loading, "_read"):
+        whole = seconds(compare_models, REFERENCE, CANDIDATE)
+    header, ratio = ["Bodies, heads and loading, s", "All, s", "Ratio"], whole / sum(spent)
+    print_table("Time within one comparison of models", header, [(sum(spent), whole, ratio)])
+    target(AREA, "Time, × its own in bodies, heads and loading", ratio, at_most=1.05)
+
+
 def memory():
     """The command's peak beside a process that holds the model and has done nothing with it."""
     holding = (
@@ -117,39 +72,73 @@ def memory():
         f"model = t.AutoModelForCausalLM.from_pretrained({REFERENCE!r}, dtype='float32')"
     )
     baseline = _megabytes(holding, "VmRSS")
-    peaks = ((copies, _peak(copies)) for copies in (1, 10))
-    rows = ((copies, baseline, peak, peak - baseline) for copies, peak in peaks)
-    print_table("Memory, MB", ["Copies of the text", "Libraries and model", "Peak", "Beyond"], rows)
+    text = "\n\n".join(TEXTS[:4])  # over two full windows
+    texts = ["\n\n".join([text] * copies) for copies in (1, 10)]
+    peaks = list(map(_peak, texts))
+    rows = [
+        (f"{tokens.shape[1]:,}", baseline, peak, peak - baseline)
+        for tokens, peak in zip(tokenised(REFERENCE, texts), peaks, strict=True)
+    ]
+    header = ["Tokens", "Libraries and model", "Peak", "Beyond the model"]
+    print_table("Memory of comparing models, in MB", header, rows)
+    target(
+        AREA, "MB beyond the model, also at ten times the text", max(peaks) - baseline, at_most=500
+    )
 
 
-def _peak(copies):
+def _peak(content):
     with TemporaryDirectory() as scratch:
-        text = Path(scratch) / "text.txt"
-        text.write_text("\n\n".join(TEXTS * copies), "utf-8")
-        arguments = ["models", REFERENCE, CANDIDATE, "--text", str(text), "--json"]
-        command = f"from kullback.cli import app; app({arguments}, standalone_mode=False)"
+        (text := Path(scratch) / "text.txt").write_text(content, "utf-8")
+        arguments = ["kullback", "models", REFERENCE, CANDIDATE, "--text", str(text), "--json"]
+        command = (
+            f"import sys, kullback.cli; sys.argv = {arguments}\n"
+            "try: kullback.cli.main()\nexcept SystemExit as stop: assert not stop.code"
+        )
         return _megabytes(command, "VmHWM")
 
 
 def _megabytes(program, field):
-    program += "; print(open('/proc/self/status').read())"
+    program += "\nprint(open('/proc/self/status').read())"
     done = subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE, check=True)
     return int(done.stdout.split(f"{field}:".encode())[-1].split()[0]) * 1024 / 1e6
 
 
 def llama():
-    beside_llama_cpp(REFERENCE)
+    """Whole commands, from start to exit: saving the reference, and then comparing its Q8_0."""
+    if not models_llama.is_installed():
+        return
+    with TemporaryDirectory() as scratch:
+        files = models_llama.Files.made_in(Path(scratch))
+        ours = [seconds(files.save_ours), seconds(models_llama.kullback, files.ours, files.q8_0)]
+        theirs = [seconds(files.save_theirs), seconds(files.perplexity, files.q8_0)]
+        runs = (("kullback", ours, files.ours), ("llama-perplexity", theirs, files.theirs))
+        rows = [
+            (tool, *(files.tokens / t for t in (*times, sum(times))), saved.stat().st_size / 1e6)
+            for tool, times, saved in runs
+        ]
+    header = ["Tool", "Saving the reference", "Comparing Q8_0", "Both", "Saved reference, MB"]
+    print_table("Tokens read in a second, by whole commands", header, rows)
+    target(AREA, "Tokens a second, × llama-perplexity", sum(theirs) / sum(ours), at_least=1)
 
 
-PARTS = {part.__name__: part for part in (accuracy, speed, overhead, memory, llama)}
-
-
-@torch.no_grad()
-def main(parts=PARTS):
-    print(f"{torch.get_num_threads()} thread(s)")
-    for part in parts:
-        PARTS[part]()
+def start():
+    """The whole command on a tiny model, beside a script that does the least for one figure."""
+    script = (
+        "import sys, transformers as t; folder, text = sys.argv[1:];"
+        "ids = t.AutoTokenizer.from_pretrained(folder)(open(text).read(), return_tensors='pt');"
+        "models = (t.AutoModelForCausalLM.from_pretrained(folder) for _ in 'pq');"
+        "p, q = (model(**ids).logits.log_softmax(-1) for model in models);"
+        "print((p.exp() * (p - q)).sum())"
+    )
+    with TemporaryDirectory() as scratch:
+        folder, text = tiny.save(tiny.model(), Path(scratch, "model")), Path(scratch, "a.txt")
+        text.write_text(tiny.TEXTS[0])
+        bare = partial(models_llama.run, sys.executable, "-c", script, folder, text)
+        ours = partial(models_llama.kullback, folder, folder, "--text", text)
+        times = [min(seconds(each), seconds(each)) for each in (bare, ours)]
+    print_table("Start-up of `kullback models`, in seconds", ["Bare script", "kullback"], [times])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or PARTS)
+    with torch.no_grad():
+        run_parts([speed, overhead, memory, llama, start], sys.argv[1:])

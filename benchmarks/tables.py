@@ -24,10 +24,11 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import wasserstein_distance
 
 import kullback as kb
-from benchmarks.pages import print_table
+from benchmarks.pages import print_table, target
 from benchmarks.tables_data import ten_columns
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, run_parts
 
+AREA = "Tables"
 MILLION = 1_000_000
 # Each prints the seconds that the comparison took, and the peak memory of its process in MB.
 TIMED = """
@@ -90,7 +91,7 @@ def frames():
             "scipy": lambda: scipy_distances(*pair),
             "binned": lambda: scipy_distances(*pair, binned=True),
         }
-        times = best_times(rivals, rounds=3)
+        times = best_times(rivals, rounds=2)
         return [name, f"{rows:,}", *times.values(), times["scipy"] / times["pandas"]]
 
     cases = [("flights", ten_columns, rows) for rows in (1000, 30_000, MILLION)]
@@ -99,12 +100,16 @@ def frames():
         ("two identifiers", with_identifiers, MILLION),
     ]
     header = ["Ten columns", "Rows a side", "From pandas", "From Polars", "SciPy", "SciPy, binned"]
-    print_table("Frames, in seconds", [*header, "SciPy ÷ ours"], (row(*case) for case in cases))
+    rows = [row(*case) for case in cases]
+    print_table("Comparing frames, in seconds", [*header, "SciPy ÷ ours"], rows)
+    worst = min(each[-1] for each in rows[2:])
+    target(AREA, "A million rows by ten columns, × SciPy's distances", worst, at_least=2)
 
 
 def evidently():
     if "EVIDENTLY_PYTHON" not in os.environ:
-        return print("\nSet EVIDENTLY_PYTHON to time Evidently.")
+        print("\nSkipped: EVIDENTLY_PYTHON does not name a Python that has Evidently.")
+        return
     pair = ten_columns(MILLION, 0), ten_columns(MILLION, 1)
     as_objects = [each.astype(dict.fromkeys(each.columns[-4:], object)) for each in pair]
     ours = best_times(
@@ -119,32 +124,38 @@ def evidently():
         [name, seconds, theirs, theirs / seconds]
         for name, seconds in zip(("pandas 3 strings", "Python objects"), ours.values(), strict=True)
     ]
-    return print_table(
-        "A million flights, in seconds", ["Text held as", "Ours", "Evidently", "Ratio"], rows
-    )
+    header = ["Text held as", "Ours", "Evidently", "Ratio"]
+    print_table("A million flights beside Evidently, in seconds", header, rows)
+    worst = theirs / max(ours.values())
+    target(AREA, "A million rows by ten columns, × Evidently", worst, at_least=20)
 
 
 def files():
-    tables = [pa.table(ten_columns(MILLION, side)) for side in (0, 1)]
+    flights = [pa.table(ten_columns(MILLION, side)) for side in (0, 1)]
+    floats = [pa.table(normal_columns(100_000, side)).columns * 100 for side in (0, 1)]
+    wide = [pa.table(each, [f"x{place}" for place in range(len(each))]) for each in floats]
+    writers = {
+        "parquet": pq.write_table,
+        "csv": lambda table, path: pl.from_arrow(table).write_csv(path),
+        "jsonl": lambda table, path: pl.from_arrow(table).write_ndjson(path),
+    }
 
-    def row(folder, suffix, millions):
-        paths = [Path(folder, f"{side}{suffix}") for side in (0, 1)]
-        for table, path in zip(tables, paths, strict=True):
-            table = pa.concat_tables([table] * millions)
-            if suffix == ".parquet":
-                pq.write_table(table, path)
-            else:
-                write = {".csv": pl.DataFrame.write_csv, ".jsonl": pl.DataFrame.write_ndjson}
-                write[suffix](pl.from_arrow(table), path)
-        seconds, memory = min(in_process(sys.executable, OURS, paths) for _ in range(2))
-        return [suffix, f"{millions}M", seconds, memory]
+    def row(suffix, tables, copies):
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [Path(folder, f"{side}.{suffix}") for side in (0, 1)]
+            for table, path in zip(tables, paths, strict=True):
+                writers[suffix](pa.concat_tables([table] * copies), path)
+            seconds, memory = min(in_process(sys.executable, OURS, paths) for _ in range(2))
+        height, width = tables[0].shape
+        return [suffix, f"{height * copies:,}", f"{width:,}", seconds, memory]
 
-    cases = [(".parquet", 1), (".parquet", 10), (".csv", 1), (".csv", 4), (".jsonl", 1)]
-    with tempfile.TemporaryDirectory() as folder:
-        rows = (row(folder, *case) for case in cases)
-        print_table(
-            "Files, in a new process", ["Format", "Rows a side", "Seconds", "Peak MB"], rows
-        )
+    cases = [("parquet", flights, 1), ("parquet", flights, 10), ("parquet", wide, 1)]
+    cases += [("csv", flights, 1), ("csv", flights, 4), ("jsonl", flights, 1)]
+    rows = [row(*case) for case in cases]
+    header = ["Format", "Rows a side", "Columns", "Seconds", "Peak MB"]
+    print_table("Comparing files, in a new process", header, rows)
+    target(AREA, "Ten times the rows of Parquet, × the time", rows[1][3] / rows[0][3], at_most=10)
+    target(AREA, "Peak MB on Parquet", max(each[-1] for each in rows[:3]), at_most=1000)
 
 
 def engines():
@@ -173,11 +184,5 @@ def engines():
     )
 
 
-def main(*parts):
-    for part in (frames, evidently, files, engines):
-        if not parts or part.__name__ in parts:
-            part()
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    run_parts([frames, evidently, files, engines], sys.argv[1:])

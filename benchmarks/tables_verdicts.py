@@ -134,7 +134,7 @@ def print_false_alarms(trials):
     cases += [("flights, joint", tables["flights"], {"joint": True})]
     cases += [("flights, by origin", tables["flights"], {"by": "origin"})]
     print_table(
-        f"Tables with a false alarm, of {trials}, with no minimum effect",
+        "Tables with a false alarm",
         ["Table", "Columns", *(f"{n:,} v {m:,}" for n, m in sizes)],
         (
             [
