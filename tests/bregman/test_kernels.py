@@ -64,3 +64,14 @@ def test_labels_are_exact_whatever_the_shape(count, size, clusters):
     assert_array_equal(
         model.labels_, kb.divergence(x[:, None], model.cluster_centers_, f).argmin(1)
     )
+
+
+def test_many_terms_and_gaps_are_those_of_a_few():
+    x, y = np.random.default_rng(0).gamma(2, size=(2, 5000, 7))
+    x[::3, 1], y[::2], f = 0, x[::2] * (1 + 1e-13) + 1e-30, b.NegativeEntropy()
+    for function in (b.contributions, b.jensen_gap):
+        assert_allclose(function(x, y, f)[-9:], function(x[-9:], y[-9:], f), rtol=1e-12)
+    assert b.centroid(np.full((5000, 2), 0.1), f).tolist() == [0.1, 0.1]
+    x[4999, 6] = -1
+    with pytest.raises(ValueError, match="row 4999 of x"):
+        b.contributions(x, y, f)

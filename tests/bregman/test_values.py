@@ -14,8 +14,9 @@ from tests.bregman.family import CASES, Case, beta, each, every_case
 
 
 def test_every_named_generator_has_a_case():
-    named = {x for x in map(b.__dict__.get, b.__all__) if isinstance(x, type)}
-    assert named - {type(case.generator) for case in CASES.values()} == {b.ConvergenceError}
+    values = (getattr(b, name) for name in b.__all__)
+    named = {x for x in values if isinstance(x, type) and issubclass(x, b.Generator)}
+    assert named <= {type(case.generator) for case in CASES.values()}
 
 
 @every_case

@@ -67,3 +67,10 @@ def test_bad_arguments_are_refused_at_once_and_bad_values_when_read(here):
     result = kb.kl(p, Q)
     with pytest.raises(ValueError, match=r"starts at \[20\]: p\[3, 4\] is -1"):
         result.compute()
+
+
+def test_other_functions_ask_for_the_array_in_memory():
+    p = da.from_array(P, (10, 12))
+    for function in (kb.surprisal, lambda x: kb.bregman.centroid(x, kb.bregman.Burg())):
+        with pytest.raises(TypeError, match=r"needed in memory; pass \w+\.compute"):
+            function(p)

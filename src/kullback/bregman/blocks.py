@@ -22,14 +22,14 @@ FEW_TERMS = 1 << 16  # so many are measured in the time that preparing the centr
 class Blocks:
     """Rows in blocks of a fixed size, so that the number of threads never changes a result."""
 
-    def __init__(self, expansion: Expansion, rows: Any, clusters: int) -> None:
+    def __init__(self, expansion: Expansion, rows: Any, clusters: int, own: bool = True) -> None:
         self.expansion, self.rows = expansion, rows
         count, size = rows.shape
         height = 500_000 // (rows.nnz // count + 1 if expansion.sparse else size)
         # Each block's summary is as large as the centres, which must stay the lesser work.
         least = 8 * clusters * (size * count // (rows.nnz + 1) if expansion.sparse else 1)
         self.spans = spans(count, max(min(height, 16_000), least))
-        self.sides = in_parallel(lambda span: expansion.first(rows[span], "F"), self.spans)
+        self.sides = in_parallel(lambda span: expansion.first(rows[span], "F", own), self.spans)
 
     def _each(
         self, work: Callable[[Side, slice], Result], part: slice = slice(None)
@@ -105,15 +105,18 @@ class FewRows:
         return [np.minimum(self._table(centres), least)]
 
 
-def prepared(potential: Potential, rows: Any, anchor: Floats, clusters: int) -> Blocks | FewRows:
+def prepared(
+    potential: Potential, rows: Any, anchor: Floats, clusters: int, own: bool = True
+) -> Blocks | FewRows:
     """Rows whose nearest centres are sought. `anchor` lies amid the rows or the centres."""
     if potential.streams and not is_sparse(rows) and rows.size * clusters <= FEW_TERMS:
         return FewRows(potential, rows)
-    return Blocks(Expansion.for_screening(potential, rows, anchor), rows, clusters)
+    return Blocks(Expansion.for_screening(potential, rows, anchor), rows, clusters, own)
 
 
 def around_centres(potential: Potential, rows: Any, centres: Floats) -> Blocks | FewRows:
-    return prepared(potential, rows, centres.mean(axis=0, dtype=float), len(centres))
+    """Rows that are only to be given to these centres, not drawn by k-means++."""
+    return prepared(potential, rows, centres.mean(axis=0, dtype=float), len(centres), own=False)
 
 
 def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = None) -> Summary:

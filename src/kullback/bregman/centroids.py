@@ -9,7 +9,7 @@ from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.measuring import between
 from kullback.bregman.points import Points, checked_weights, in_order
 from kullback.bregman.solving import ConvergenceError, crossing, line_search
-from kullback.bregman.space import NUMPY, Floats, Space
+from kullback.bregman.space import NUMPY, Floats, Space, blockwise
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import checked_number
 from kullback.measures.generators import Potential
@@ -35,9 +35,8 @@ class _Members:
     def right(self) -> Array:
         xp, mean = self.xp, self.mean(self.array)
         # Rounding must not take the mean of equal coordinates off them, or out of the domain.
-        within = xp.minimum(
-            xp.maximum(mean, xp.min(self.array, axis=0)), xp.max(self.array, axis=0)
-        )
+        low, high = xp.ranges(self.array)
+        within = xp.minimum(xp.maximum(mean, low), high)
         return xp.with_gradient_of(xp.detach(within), lambda: mean)
 
     def left(self) -> Array:
@@ -54,6 +53,10 @@ class _Members:
         # That exceeds it by d(true mean, rounded mean), which counts if the points are very close.
         with np.errstate(all="ignore"):
             rounding = self.mean(self.array - centre)
+            if xp.is_numpy:
+                roughly = np.vecdot(self.potential.curvature(xp, centre, rounding), rounding)
+                if np.all(roughly <= 1e-17 * around):
+                    return around
             excess = xp.detach(self.potential.divergence(xp, centre + rounding, centre, rounding))
         return around - xp.where(excess < around, excess, 0.0)
 
@@ -142,8 +145,15 @@ def jensen_gap(x: Any, y: Any, generator: Generator, *, weight: float = 0.5) -> 
     weight = checked_number("weight", weight, 0, 1)
     given = Points({"x": x, "y": y}, potential_of(generator), widen=True)
     given.check()
-    pair = given.xp.stack(given.xp.broadcast_arrays(*given.arrays))
-    return given.as_values(_Members(given, "x", pair, [weight, 1 - weight]).information())
+
+    def gap(*ends: Array) -> Array:
+        pair = given.xp.stack(given.xp.broadcast_arrays(*ends))
+        return _Members(given, "x", pair, [weight, 1 - weight]).information()
+
+    x, y = given.arrays
+    return given.as_values(
+        blockwise(gap, x, y, entries=1 << 15) if given.xp.is_numpy else gap(x, y)
+    )
 
 
 class BiasVariance(NamedTuple):

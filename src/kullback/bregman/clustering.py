@@ -166,9 +166,13 @@ class InMemory(Data):
 
 
 def _column_ranges(rows: Any) -> Floats:
-    if is_sparse(rows):
-        return np.array([dense(end(axis=0)).ravel() for end in (rows.min, rows.max)], float)
-    return nearest_points.column_ranges(rows).astype(float)
+    if not is_sparse(rows):
+        return nearest_points.column_ranges(rows).astype(float)
+    full = np.bincount(rows.indices, minlength=rows.shape[1]) == rows.shape[0]
+    ends = np.where(full, [[np.inf], [-np.inf]], 0)
+    np.minimum.at(ends[0], rows.indices, rows.data)
+    np.maximum.at(ends[1], rows.indices, rows.data)
+    return ends
 
 
 def _touches_an_edge(potential: Potential, rows: Any) -> bool:

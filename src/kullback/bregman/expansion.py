@@ -72,7 +72,11 @@ class Expansion:
         expansion = cls(potential, mean, sparse=is_sparse(points))
         if not is_sparse(points):
             sample = points[:: len(points) // 64 + 1]
-            sizes = np.sort([expansion.first(sample).size, expansion.second(sample).size])
+            with np.errstate(all="ignore"):
+                slopes = potential.gradient(NUMPY, sample.astype(float)) - expansion.slope
+                features = sample - expansion.reference, np.where(np.isinf(slopes), 0, slopes)
+                sizes = np.sort([*map(expansion._norms, features)])
+            sizes[1] += expansion.noise
             if all(1e-9 < median < 1e9 for median in sizes[:, len(sample) // 2]):
                 expansion._compute_in(np.float32)
         return expansion
@@ -97,8 +101,11 @@ class Expansion:
             own[hard], size[hard] = np.nan, np.inf
         return Side(points, is_first, features, own, size)
 
-    def first(self, x: Any, order: Literal["C", "F"] = "C") -> Side:
-        """Order "F" makes products faster where these points are the columns."""
+    def first(self, x: Any, order: Literal["C", "F"] = "C", own: bool = True) -> Side:
+        """Order "F" makes products faster where these points are the columns.
+
+        Without their `own` part, the points serve only `closest`, `paired` and `nearest_centres`.
+        """
         with np.errstate(all="ignore"):
             if self.sparse:
                 return self._sparse_first(x)
@@ -107,7 +114,8 @@ class Expansion:
                 nearest_points.subtract_transposed(rows, self.reference, features.T)
             else:
                 np.subtract(rows, self.reference, out=features)
-            return self._side(x, True, features, measured(self.potential, rows, self.reference))
+            part = measured(self.potential, rows, self.reference) if own else np.zeros(len(rows))
+            return self._side(x, True, features, part)
 
     def _sparse_first(self, x: Any) -> Side:
         """Around 0, its own part is d(x, r) - d(0, r), to which zeros add nothing."""
@@ -162,6 +170,8 @@ class Expansion:
 
     def paired(self, x: Side, y: Side, chosen: NDArray[Any]) -> Floats:
         """d(x[i], y[chosen[i]]) for each i."""
+        if not is_sparse(x.points):
+            return measured(self.potential, x.points, y.points.take(chosen, axis=0))
         if not self.sparse or y.edges is not None:
             return self.exact(x, np.arange(len(chosen)), y, chosen)
         terms = x.features.copy()

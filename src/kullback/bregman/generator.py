@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from kullback.bregman.given import Given
-from kullback.bregman.legendre import conjugate_of
+from kullback.bregman.legendre import Legendre, conjugate_of
 from kullback.bregman.points import Points, flattened
 from kullback.measures.definition import Formula, checked_number
 from kullback.measures.generators import Interval, Potential, Sum, Transformed
@@ -111,6 +111,11 @@ class Generator:
         """The x at which ∇f(x) is `theta`."""
         dual = self.conjugate.potential
         points = Points({"theta": theta}, dual)
+        if points.xp.is_numpy and isinstance(dual, Legendre):  # whose check would solve it again
+            with np.errstate(all="ignore"):
+                x = dual.gradient(points.xp, *points.arrays)
+                if self.potential.domain.contains(points.xp, x).all():
+                    return points.as_points(x)
         return points.as_points(points.apply(dual.gradient))
 
     @cached_property

@@ -82,7 +82,7 @@ class Given(Potential):
         at_x, at_y = self._parts(xp, x), self._parts(xp, y)
         plain = at_x - at_y - self._dot(xp, slope, gap)
 
-        def integrand(t: float) -> Array:
+        def integrand(t: Array, y: Array, gap: Array, slope: Array) -> Array:
             if self.given_gradient is not None:
                 return self._dot(xp, self.gradient(xp, y + t * gap) - slope, gap)
             return (1 - t) * self._dot(xp, self.curvature(xp, y + t * gap, gap), gap)
@@ -90,7 +90,7 @@ class Given(Potential):
         # f may also cancel within itself, as cosh(x) - 1 does, which only a small gap betrays.
         small_gap = self._dot(xp, gap, gap) < 1e-4 * (1 + self._dot(xp, y, y))
         cancels = small_gap | (plain < 1e-3 * (xp.abs(at_x) + xp.abs(at_y)))
-        terms = refined(xp, plain, cancels, integrand)
+        terms = refined(xp, plain, cancels, integrand, y, gap, slope)
         concave = terms < -xp.by_precision(x, 1e-4, 1e-9) * (1 + xp.abs(at_x) + xp.abs(at_y))
         if xp.can_look and xp.any(concave):
             raise ValueError("f dips below a tangent: it is not convex, or its gradient is wrong")

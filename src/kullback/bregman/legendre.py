@@ -69,12 +69,11 @@ class Legendre(Potential):
         if not xp.can_look:
             return plain
         close = xp.sum(gap * gap, axis=-1) < 1e-6 * (1 + xp.sum(y * y, axis=-1))
-        return refined(
-            xp,
-            plain,
-            close,
-            lambda t: (1 - t) * xp.sum(self.curvature(xp, y + t * gap, gap) * gap, axis=-1),
-        )
+
+        def integrand(t: Array, y: Array, gap: Array) -> Array:
+            return xp.sum((1 - t) * self.curvature(xp, y + t * gap, gap) * gap, axis=-1)
+
+        return refined(xp, plain, close, integrand, y, gap)
 
 
 def conjugate_of(potential: Potential) -> Potential:

@@ -48,8 +48,9 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
         columns = np.ascontiguousarray(block.features.T)
         nearest.least_of_product(centres.features, columns, low, error, sizes, labels)
     else:
-        for span in spans(len(labels), max(TILE_ENTRIES // count, 256)):
-            tile = block.rows(span)
+        tiles = spans(len(labels), max(TILE_ENTRIES // count, 256))
+        for span in tiles:
+            tile = block.rows(span) if len(tiles) > 1 else block
             products = expansion.products(centres, tile)
             if (barriers := expansion.barriers(centres, tile)) is not None:
                 products[barriers > 0] = -np.inf

@@ -65,7 +65,7 @@ def matrix(potential: Potential, x: Any, y: Any, accuracy: float = 1e-12) -> Flo
 
     (count, size), sparse = x.shape, is_sparse(x)
     # Preparing a point costs about as much as measuring it against a few others.
-    if not sparse and (min(count, len(y)) <= 8 or count * y.size < 1 << 17):
+    if not sparse and (min(count, len(y)) <= 3 or count * y.size < 1 << 17):
         return measured(potential, x[:, None], y)
     with np.errstate(over="ignore"):
         expansion = Expansion(potential, y.mean(axis=0, dtype=float), sparse=sparse)

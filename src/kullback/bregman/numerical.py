@@ -22,17 +22,28 @@ _WEIGHTS = (1 / 20, 49 / 180, 16 / 45, 49 / 180, 1 / 20)
 _AUTOGRAD = RLock()  # it counts the depth of nested derivatives in a global
 
 
-def refined(xp: Space, plain: Array, cancels: Array, integrand: Callable[[float], Array]) -> Array:
-    """`plain`, or where it `cancels` the integral over [0, 1] that equals it, if that converges."""
+def refined(
+    xp: Space, plain: Array, cancels: Array, integrand: Callable[..., Array], *points: Array
+) -> Array:
+    """`plain`, or where it `cancels` the integral that equals it, if that converges.
 
-    def integral() -> Array:
-        heights = [xp.detach(integrand(t)) for t in _NODES]
-        fine = sum(weight * height for weight, height in zip(_WEIGHTS, heights, strict=True))
+    `integrand(t, *points)` is integrated from 0 to 1. It gets all values of t at once, on a new axis.
+    """
+
+    def integral(plain: Array, *points: Array) -> Array:
+        t = xp.constant(np.reshape(_NODES, (-1, *[1] * max(x.ndim for x in points))))
+        heights = xp.reshape(xp.detach(integrand(t, *points)), (len(_NODES), *plain.shape))
+        fine = sum(weight * heights[node] for node, weight in enumerate(_WEIGHTS))
         rough = (heights[0] + 4 * heights[2] + heights[4]) / 6
         converged = xp.abs(fine - rough) <= 1e-5 * xp.abs(fine)
         return xp.where(converged, xp.with_gradient_of(fine, lambda: plain), plain)
 
-    return xp.patch(cancels, plain, integral)
+    if not (xp.is_numpy and cancels.any()):
+        return xp.patch(cancels, plain, lambda: integral(plain, *points))
+    few = (x.reshape(cancels.size, -1)[cancels.ravel()] for x in np.broadcast_arrays(*points))
+    values = np.array(plain)
+    values[cancels] = integral(values[cancels], *few)
+    return values
 
 
 @cache

@@ -9,7 +9,7 @@ import dask
 import numpy as np
 
 from kullback.arrays.lazy import as_chunked, merged, placed, with_whole_rows
-from kullback.bregman.blocks import Blocks, prepared
+from kullback.bregman.blocks import around_centres
 from kullback.bregman.clustering import Data, Survey
 from kullback.bregman.generator import Generator
 from kullback.bregman.lloyd import Summary
@@ -48,29 +48,23 @@ def _survey(generator: Generator, part: _Part) -> Survey | None:
     return Survey.of(generator.potential, *part) if len(part.rows) else None
 
 
-def _on_blocks(
-    generator: Generator, anchor: Floats, clusters: int, work: Any, part: _Part, *given: Any
-) -> Any:
-    return work(prepared(generator.potential, part.rows, anchor, clusters), part.weights, *given)
-
-
-def _spread(generator: Generator, anchor: Floats, part: _Part) -> float:
+def _spread(generator: Generator, part: _Part, anchor: Floats) -> float:
     return float(part.weights @ measured(generator.potential, part.rows, anchor))
 
 
-def _summary(blocks: Blocks, weights: Floats, centres: Floats) -> Summary:
-    return blocks.summary(weights, centres)
+def _summary(generator: Generator, part: _Part, centres: Floats) -> Summary:
+    return around_centres(generator.potential, part.rows, centres).summary(part.weights, centres)
 
 
-def _tally(blocks: Blocks, weights: Floats, centres: Floats) -> Floats:
+def _tally(generator: Generator, part: _Part, centres: Floats) -> Floats:
     """Each cluster's inertia, and its number of points."""
-    labels, least = blocks.nearest(centres)
-    return np.array([np.bincount(labels, each, len(centres)) for each in (weights * least, None)])
+    labels, least = around_centres(generator.potential, part.rows, centres).nearest(centres)
+    return np.array([np.bincount(labels, x, len(centres)) for x in (part.weights * least, None)])
 
 
-def _farthest(blocks: Blocks, weights: Floats, centres: Floats) -> tuple[float, Floats]:
-    _, least = blocks.nearest(centres)
-    return least.max(), blocks.rows[[least.argmax()]]
+def _farthest(generator: Generator, part: _Part, centres: Floats) -> tuple[float, Floats]:
+    _, least = around_centres(generator.potential, part.rows, centres).nearest(centres)
+    return least.max(), part.rows[[least.argmax()]]
 
 
 class Scattered(Data):
@@ -94,17 +88,10 @@ class Scattered(Data):
             raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
         survey = Survey.joined([*filter(None, surveys)])
         super().__init__(generator.potential, survey, clusters, smoothing)
-        spread = partial(dask.delayed(_spread), self.generator, self.anchor)
-        self.information = merged([*map(spread, self.parts)], add) / self.weight
+        self.information = self._merged(_spread, self.anchor) / self.weight
 
-    def task(self, work: Callable[..., Any], part: Any, *given: Any) -> Any:
-        """A delayed `work(blocks, weights, *given)`."""
-        return dask.delayed(_on_blocks)(
-            self.generator, self.anchor, self.clusters, work, part, *given
-        )
-
-    def _merged(self, work: Callable[..., Any], centres: Floats, merge: Any = add) -> Any:
-        return merged([self.task(work, part, centres) for part in self.parts], merge)
+    def _merged(self, work: Callable[..., Any], given: Floats, merge: Any = add) -> Any:
+        return merged([dask.delayed(work)(self.generator, x, given) for x in self.parts], merge)
 
     def step(self, centres: Floats) -> Summary:
         return self._merged(_summary, centres)
@@ -121,4 +108,4 @@ class Scattered(Data):
         return centres
 
     def lottery(self, direction: Floats) -> ScatteredLottery:
-        return ScatteredLottery(self.parts, self.task, direction)
+        return ScatteredLottery(self.generator, self.parts, self.anchor, direction)

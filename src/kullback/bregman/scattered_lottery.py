@@ -1,6 +1,5 @@
 """The draws of k-means++ from rows that workers hold."""
 
-from collections.abc import Callable
 from functools import partial
 from operator import add
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import dask
 import numpy as np
 
 from kullback.arrays.lazy import merged
-from kullback.bregman.blocks import Blocks
+from kullback.bregman.blocks import prepared
 from kullback.bregman.space import Floats
 
 _BINS = 256
@@ -46,7 +45,10 @@ def _members(tickets: _Tickets, number: int, marks: Any, bins: Any, even: bool) 
     return np.stack([tickets.keys[rows], own[rows], stakes[rows], np.full(len(rows), number), rows])
 
 
-def _lowered(blocks: Blocks, weights: Floats, tickets: _Tickets, centres: Floats) -> list[_Tickets]:
+def _lowered(
+    generator: Any, anchor: Floats, centres: Floats, part: Any, tickets: _Tickets
+) -> list[_Tickets]:
+    blocks = prepared(generator.potential, part.rows, anchor, len(centres))
     return [tickets._replace(least=x) for x in np.hstack(blocks.lowered(tickets.least, centres))]
 
 
@@ -57,8 +59,9 @@ def _costs(outcomes: list[_Tickets]) -> Floats:
 class ScatteredLottery:
     """The draws of `clustering.Lottery` without a sort of all rows: a bin first, then its row."""
 
-    def __init__(self, parts: list[Any], task: Callable[..., Any], direction: Floats) -> None:
-        self.parts, self.task, self.even = parts, task, True
+    def __init__(self, generator: Any, parts: list[Any], anchor: Floats, direction: Floats) -> None:
+        self.parts, self.even = parts, True
+        self.lowered = partial(dask.delayed(_lowered), generator, anchor)
         self.tickets = dask.persist(*(dask.delayed(_tickets)(x, direction) for x in parts))
         marks = np.sort(np.hstack(dask.compute(*map(dask.delayed(_marks), self.tickets))))
         self.marks = marks[:: len(marks) // (16 * _BINS) + 1]
@@ -78,8 +81,8 @@ class ScatteredLottery:
         return np.array(dask.compute(*rows))
 
     def costs(self, candidates: Floats) -> Floats:
-        pairs = zip(self.parts, self.tickets, strict=True)
-        self.outcomes = dask.persist(*(self.task(_lowered, *x, candidates) for x in pairs))
+        lowered = map(partial(self.lowered, candidates), self.parts, self.tickets)
+        self.outcomes = dask.persist(*lowered)
         return merged([*map(dask.delayed(_costs), self.outcomes)], add)
 
     def keep(self, candidate: int, even: bool) -> None:

@@ -16,7 +16,7 @@ class ConvergenceError(RuntimeError):
 
 def _ranks(bits: NDArray[np.int64]) -> NDArray[np.int64]:
     """Between a float's bits and its place among all floats, in either direction."""
-    return bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+    return bits ^ ((bits >> 63) & (2**63 - 1))
 
 
 def _middle_float(low: Floats, high: Floats) -> Floats:

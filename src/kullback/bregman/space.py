@@ -1,6 +1,7 @@
 """The namespace `xp` that generators are written against, and their divergence on NumPy arrays."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from math import prod
 from typing import Any
 
@@ -50,7 +51,10 @@ class Space(ArrayNamespace):
         if not self.is_numpy:
             return self.sum(term(self, x, y, *parameters), axis=-1)
         from kullback.engines import cpu  # Numba takes a while to import
+        from kullback.engines.cpu.elementwise import elementwise
 
+        if x.shape[-1] == 1 and max(x.size, y.size) > _BLOCK_ENTRIES // 4:  # rows cost more
+            return elementwise(term, [x, y, *map(np.array, parameters)])[0][..., 0]
         leading, operands = _operands(x, y)
         return cpu.row_sums(term, operands, parameters, self.single).reshape(leading)
 
@@ -84,6 +88,22 @@ class Space(ArrayNamespace):
         if 32 <= len(root) <= nearest.WIDEST_PANEL and entries > 4 * root.size:
             return blockwise(nearest_points.squared_gaps(root), x, y, entries=4 * _BLOCK_ENTRIES)
         return blockwise(plainly, x, y)
+
+    def ranges(self, x: Array) -> Array:
+        """The least and the greatest along the first axis."""
+        if not self.is_numpy or x.size < _BLOCK_ENTRIES // 16:
+            return self.min(x, axis=0), self.max(x, axis=0)
+        from kullback.engines.cpu.nearest_points import column_ranges
+
+        return column_ranges(np.ascontiguousarray(x).reshape(len(x), -1)).reshape(2, *x.shape[1:])
+
+    def eigenvalues_exceed(self, matrices: Array, least: float) -> Array:
+        """For each symmetric matrix. Cholesky's method is quicker, but speaks for all or none."""
+        if self.is_numpy:
+            with suppress(np.linalg.LinAlgError):
+                np.linalg.cholesky(matrices - 1e3 * least * np.eye(matrices.shape[-1]))
+                return np.ones(matrices.shape[:-2], bool)
+        return self.linalg.eigvalsh(matrices)[..., 0] > least
 
     def kl_of_logits(self, p: Array, q: Array) -> Array:
         return dispatch.values(Inputs({"p": p, "q": q}, "logits", -1), KL)

@@ -7,6 +7,7 @@ import numpy as np
 from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.projection.constraints import Matrix, as_dense
 from kullback.bregman.projection.feasibility import Region
+from kullback.bregman.projection.newton import scaled_columns
 from kullback.bregman.space import NUMPY, Floats
 from kullback.measures.generators import Potential
 
@@ -18,6 +19,7 @@ class Geometry:
         self.potential, self.dual, self.region = potential, conjugate_of(potential), region
         self.least, self.most = np.full((2, len(region.low)), [[-inf], [inf]])
         if potential.separable:
+            self.harmless = potential.gradient(NUMPY, potential.domain.centre(len(region.low)))
             for slopes, ends in ((self.least, region.low), (self.most, region.high)):
                 reached = potential.domain.box.admits(ends)
                 if reached.any():
@@ -35,11 +37,10 @@ class Geometry:
             return dual.gradient(NUMPY, theta) if dual.domain.contains(NUMPY, theta) else None
         low, high = self.region.low, self.region.high
         at_low, at_high = (theta <= self.least) | self.pinned, theta >= self.most
-        if (held := at_low | at_high).any():
-            middle = domain.centre(theta.size)
-            theta = np.where(held, self.potential.gradient(NUMPY, middle), theta)
+        if held := (at_low | at_high).any():
+            theta = np.where(at_low | at_high, self.harmless, theta)
         x = np.minimum(np.maximum(dual.gradient(NUMPY, theta), low), high)
-        x = np.where(at_low, low, np.where(at_high, high, x))
+        x = np.where(at_low, low, np.where(at_high, high, x)) if held else x
         return x if dual.domain.contains(NUMPY, theta) and domain.contains(NUMPY, x) else None
 
     def hessian(self, theta: Floats, x: Floats, rows: Matrix, stride: float) -> Matrix:
@@ -56,5 +57,5 @@ class Geometry:
             secants = move / (potential.gradient(NUMPY, x + move) - theta)
             rates = np.where(near & (secants > rates) & (secants < inf), secants, rates)
         rates[self.pinned] = 0
-        scaled = rows * np.sqrt(rates)
+        scaled = scaled_columns(rows, np.sqrt(rates))
         return scaled @ scaled.T

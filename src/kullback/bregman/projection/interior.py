@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kullback.bregman.projection.feasibility import Region
-from kullback.bregman.projection.newton import newton_step, with_diagonal
+from kullback.bregman.projection.newton import newton_step, scaled_columns, with_diagonal
 from kullback.bregman.space import NUMPY, Floats
 from kullback.measures.generators import Potential
 
@@ -50,7 +50,7 @@ def central_path(
         rates = np.where(free, 1 / curvature, 0)
         pushed = theta - multipliers @ matrix
         pull = np.where(free, pushed - slope + on_coordinates(sides * target[: places.size]), 0)
-        scaled, excess = matrix * np.sqrt(rates), matrix @ x - values
+        scaled, excess = scaled_columns(matrix, np.sqrt(rates)), matrix @ x - values
         change = newton_step(
             with_diagonal(scaled @ scaled.T, on_rows(room / force) + 1e-290),
             excess + on_rows(barrier / force) + matrix @ (rates * pull),

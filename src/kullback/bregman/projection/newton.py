@@ -1,34 +1,45 @@
 """Newton's step for multipliers, some of which must stay non-negative."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
 from kullback.bregman.projection.constraints import Matrix, as_dense
 from kullback.bregman.space import Floats
+
+_RIDGES = np.geomspace(1e-14, 1, 8)
 
 
 def with_diagonal(matrix: Matrix, extra: Floats) -> Matrix:
     return matrix + (sparse.diags_array if sparse.issparse(matrix) else np.diag)(extra)
 
 
+def scaled_columns(matrix: Matrix, factors: Floats) -> Matrix:
+    if not sparse.issparse(matrix):
+        return matrix * factors
+    matrix = matrix.tocsr(copy=True)
+    matrix.data *= factors[matrix.indices]
+    return matrix
+
+
 def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
     """Solves with `extra` added to the diagonal, and a ridge that redundant constraints need."""
-    for ridge in np.geomspace(1e-14, 1, 8):
-        try:
-            padded = with_diagonal(hessian, extra + ridge)
-            if sparse.issparse(padded):
-                padded = sparse.csc_array(padded)
+    for ridge in _RIDGES:
+        padded = with_diagonal(hessian, extra + ridge)
+        if sparse.issparse(padded):
+            padded = sparse.csc_array(padded)
+            with suppress(RuntimeError):
                 # The matrix is positive definite, so the diagonal's pivots will do.
                 return splu(padded, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
-            factor = linalg.cho_factor(padded, check_finite=False)
-            return partial(linalg.cho_solve, factor, check_finite=False)
-        except (linalg.LinAlgError, RuntimeError):
-            continue
+        else:
+            factor, failed = lapack.dpotrf(padded)
+            if not failed:
+                return lambda residual: lapack.dpotrs(factor, residual)[0]
     return lambda residual: residual
 
 
@@ -37,8 +48,7 @@ def newton_step(hessian: Matrix, residual: Floats, floor: Floats) -> Floats:
     if sparse.issparse(hessian) and (len(floor) < 200 or hessian.nnz > len(floor) ** 2 / 10):
         hessian = as_dense(hessian)
     units = 1 / np.sqrt(hessian.diagonal())
-    hessian = hessian * units[:, None] * units
-    hessian = hessian.tocsr() if sparse.issparse(hessian) else hessian
+    hessian = scaled_columns(scaled_columns(hessian, units).T, units)
     size = np.abs(np.maximum(residual * units, floor / units)).max()
     if not 0 < size < np.inf:
         return np.zeros_like(floor)
@@ -54,7 +64,7 @@ def _by_guessing(hessian: Matrix, pull: Floats, floor: Floats, held: Any) -> tup
     for _ in range(4):
         step, free = np.where(held, floor, 0.0), np.flatnonzero(~held)
         if free.size:
-            block = hessian[free][:, free]
+            block = hessian[free][:, free] if held.any() else hessian
             step[free] = _solver(block, np.zeros(free.size))((pull - hessian @ step)[free])
         wrong = np.where(held, hessian @ step - pull, step - floor) < -1e-12
         if not wrong.any():

@@ -137,8 +137,9 @@ class _LogDet(Potential):
         # Close matrices keep their digits only in their difference, and far ones only apart.
         close = xp.sum(change * change, axis=(-2, -1))[..., None] < 1 / 4
         change = xp.where(close[..., None], change, 0.0)
-        near = cholesky(xp.constant(np.eye(change.shape[-1])) + change)
-        root = xp.where(close[..., None], near, whiten @ cholesky(self._symmetric(xp, x)))
+        near = xp.constant(np.eye(change.shape[-1])) + change
+        root = cholesky(xp.where(close[..., None], near, self._symmetric(xp, x)))
+        root = xp.where(close[..., None], root, whiten @ root)
 
         below = xp.sum(xp.tril(root, k=-1) ** 2, axis=-1)
         rise = xp.where(close, diagonal(change) - below, diagonal(root) ** 2 - 1)

@@ -80,7 +80,7 @@ class Interval(Domain):
     def centre(self, size: int) -> Value:
         if self.high - self.low < inf:
             return np.full(size, (self.low + self.high) / 2)
-        return np.full(size, float(np.clip(0.0, self.low + 1, self.high - 1)))
+        return np.full(size, min(max(0.0, self.low + 1), self.high - 1))
 
     def mapped(self, stretch: float, shift: Value) -> Domain:
         if self == REALS:
@@ -143,8 +143,7 @@ class PositiveDefinite(Domain):
         matrices = matrices / roots[..., None] / roots[..., None, :]
         symmetric = xp.all(xp.abs(matrices - matrices.mT) < 1e-5, axis=(-2, -1))
         rounding = xp.by_precision(x, single=2.0**-23, double=2.0**-52) * matrices.shape[-1]
-        positive = xp.linalg.eigvalsh(matrices)[..., 0] > rounding
-        return REALS.contains(xp, x) & symmetric & positive
+        return REALS.contains(xp, x) & symmetric & xp.eigenvalues_exceed(matrices, rounding)
 
     def centre(self, size: int) -> Value:
         return np.eye(isqrt(size)).ravel()
