@@ -10,10 +10,11 @@ from functools import partial
 import numpy as np
 
 import kullback as kb
-from benchmarks.pages import print_table
+from benchmarks.pages import print_table, target
 from benchmarks.timing import best_times, run_parts
 from kullback import bregman as b
 
+AREA = "Bregman"
 FLOATS = (np.float64, np.float32)
 
 
@@ -46,6 +47,8 @@ def paired():
         [name, *(column[name] for column in columns.values())] for name in ["`kb.kl`, µs", *ratios]
     )
     print_table("Paired divergences, as multiples of `kb.kl`", ["", *columns], rows)
+    worst = max(x for each in columns.values() for name, x in each.items() if "kb.kl" not in name)
+    target(AREA, "Paired divergences, time ÷ `kb.kl`'s", worst, at_most=3)
 
 
 def _iterations(generator, x):
@@ -66,13 +69,17 @@ def _iterations(generator, x):
 def kmeans():
     from sklearn.cluster import KMeans
 
+    gains = []
     for dtype in FLOATS:
         x = distributions(200_000, 64, dtype)
+        rows = [[f, *_iterations(f, x)] for f in generators(64)]
         print_table(
             f"k-means on 200,000 × 64 {x.dtype}, k = 64, in ms",
             ["", "iteration", "scikit-learn's", "fit of 13", "scikit-learn's"],
-            ([f, *_iterations(f, x)] for f in generators(64)),
+            rows,
         )
+        gains += [theirs / ours for _, ours, theirs, *_ in rows]
+    target(AREA, "k-means iteration, × scikit-learn's Euclidean", min(gains), at_least=1)
 
     def whole_fit(count, size, clusters):
         x = distributions(count, size, np.float64)
@@ -114,6 +121,7 @@ def neighbours():
         (1, 100_000, 128, np.float64),
         (10, 1000, 32, np.float64),
     ]
+    rows = [row(*shape) for shape in shapes]
     print_table(
         "The 10 nearest, in ms",
         [
@@ -124,43 +132,49 @@ def neighbours():
             "scikit-learn's fit",
             "KL's fit",
         ],
-        (row(*shape) for shape in shapes),
+        rows,
     )
+    gain = min(theirs / max(right, left) for _, theirs, right, left, *_ in rows[:3])
+    target(AREA, "10 nearest under KL, × scikit-learn's Euclidean", gain, at_least=1)
 
 
-def projection(largest_for_cvxpy=100_000):
+def projection():
     import cvxpy as cp
 
     def row(count):
         rng = np.random.default_rng(0)
         y, A = rng.gamma(2.0, size=count), rng.random((20, count))
-        target = A @ (y * rng.lognormal(size=count) * np.exp(A[0] - A[1]))
+        sums = A @ (y * rng.lognormal(size=count) * np.exp(A[0] - A[1]))
 
         def ours():
-            return b.project(y, b.NegativeEntropy(), equalities=(A, target))
+            return b.project(y, b.NegativeEntropy(), equalities=(A, sums))
 
         cells = [
             f"{count:,}",
             1e3 * best_times({0: ours}, rounds=2)[0],
-            ours().residual / target.max(),
+            ours().residual / sums.max(),
         ]
         cells.append(ours().residual)
-        if count > largest_for_cvxpy:
+        if count > 100_000:
             return [*cells, "", "", ""]
         start, x = time.perf_counter(), cp.Variable(count)
-        problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(x, y))), [A @ x == target])
+        problem = cp.Problem(cp.Minimize(cp.sum(cp.kl_div(x, y))), [A @ x == sums])
         try:
             problem.solve(solver="CLARABEL")
-            outcome = [float(np.abs(A @ x.value - target).max()), problem.status]
+            outcome = [float(np.abs(A @ x.value - sums).max()), problem.status]
         except cp.SolverError:
             outcome = ["", "failed"]
         return [*cells, 1e3 * (time.perf_counter() - start), *outcome]
 
+    rows = [row(count) for count in (100, 10_000, 100_000, 1_000_000)]
     print_table(
         "KL projection onto 20 dense equalities",
         ["Variables", "ms", "relative residual", "residual", "CVXPY, ms", "residual", "status"],
-        (row(count) for count in (100, 10_000, 100_000, 1_000_000)),
+        rows,
     )
+    _, milliseconds, _, residual, theirs, *_ = rows[2]
+    target(AREA, "KL projection, × CVXPY", theirs / milliseconds, at_least=20)
+    target(AREA, "KL projection, residual", residual, at_most=1e-10)
 
 
 def main(chosen=()):

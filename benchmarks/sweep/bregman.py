@@ -1,4 +1,4 @@
-"""`kb.bregman` and `kb.plot`, beside SciPy, scikit-learn, or a NumPy formula that checks nothing."""
+"""`kb.bregman` and `kb.plot`, beside SciPy, scikit-learn, or a bare NumPy formula."""
 
 from functools import partial
 from io import BytesIO
@@ -134,7 +134,7 @@ def sinkhorn(x, _, sums):
     for _ in range(1000):
         columns, earlier = sums[-9:] / (sums[:-9] / (x @ columns) @ x), columns
         if np.abs(columns / earlier - 1).max() < 1e-14:
-            return columns
+            break
 
 
 def exponential_weights(x):

@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from kullback.bregman.expansion import Expansion, Side, dense, is_sparse, on_edges
+from kullback.bregman.expansion import Expansion, Side, on_edges
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
-from kullback.bregman.space import Floats, measured, spans
+from kullback.bregman.space import Floats, dense, is_sparse, measured, spans
 from kullback.engines.cpu.threads import in_parallel, thread_count
 from kullback.measures.generators import Potential
 

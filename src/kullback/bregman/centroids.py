@@ -79,6 +79,7 @@ def centroid(
 
     On the "right", it minimises Σ wᵢ d(xᵢ, c), and is the mean. On the "left", it minimises
     Σ wᵢ d(c, xᵢ), and its gradient is the mean gradient. The "symmetric" one minimises their sum.
+    `weights` has one for each point, and need not sum to 1.
     """
     checked_side(side, "symmetric")
     given, members = _members(points, generator, weights)
@@ -135,13 +136,19 @@ def _descend(potential: Potential, gradient: Any, c: Floats) -> Floats:
 
 
 def information(points: Any, generator: Generator, *, weights: Any = None) -> Any:
-    """The mean divergence from the mean, E f(X) - f(E X): `(n, ..., size) -> (...)`."""
+    """The mean divergence from the mean, E f(X) - f(E X): `(n, ..., size) -> (...)`.
+
+    That is the variance under `SquaredEuclidean`. `weights` has one for each point.
+    """
     given, members = _members(points, generator, weights)
     return given.result(members.information())
 
 
 def jensen_gap(x: Any, y: Any, generator: Generator, *, weight: float = 0.5) -> Any:
-    """w f(x) + (1 - w) f(y) - f(w x + (1 - w) y): `(..., size), (..., size) -> (...)`."""
+    """w f(x) + (1 - w) f(y) - f(w x + (1 - w) y): `(..., size), (..., size) -> (...)`.
+
+    `weight` is w. For probabilities under `NegativeEntropy`, this is the Jensen-Shannon divergence.
+    """
     weight = checked_number("weight", weight, 0, 1)
     given = Points({"x": x, "y": y}, potential_of(generator), widen=True)
     given.check()
@@ -173,7 +180,7 @@ def bias_variance(
 
     `predictions` are `(members, ..., size)`, and `targets` are `(..., size)` or, for several
     noisy draws of each, `(draws, ..., size)`. The members combine in their left centroid, whose
-    loss against the mean target is the bias.
+    loss against the mean target is the bias. `weights` has one for each member.
     """
     potential = potential_of(generator)
     arguments = {"targets": targets, "predictions": predictions}

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kullback.bregman.blocks import Blocks, prepared
-from kullback.bregman.expansion import Expansion, dense, is_sparse, on_edges
+from kullback.bregman.expansion import Expansion, on_edges
 from kullback.bregman.lloyd import Summary
-from kullback.bregman.space import Floats, measured, spans
+from kullback.bregman.space import Floats, dense, is_sparse, measured, spans
 from kullback.engines.cpu import nearest_points
 from kullback.measures.generators import Potential
 

@@ -33,7 +33,8 @@ def mirror_descent(
     """Repeat x ← argmin step ⟨gradient(x), z⟩ + d(z, x), over the z that meet the constraints.
 
     `step` is a number, or a function of the iteration, counted from 1. The constraints are those
-    of `project`, and `start` is first projected onto them.
+    of `project`, and `start` is first projected onto them. Raises `InfeasibleError` if no point
+    meets them.
     """
     potential, iterations = potential_of(generator), positive_integer("iterations", iterations)
     x, given = one_point(potential, "start", start)

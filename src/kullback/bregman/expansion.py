@@ -8,20 +8,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.bregman.space import NUMPY, Floats, measured, spans
+from kullback.bregman.space import NUMPY, Floats, dense, is_sparse, measured, spans
 from kullback.engines.cpu import nearest, nearest_points
 from kullback.engines.cpu.threads import in_parallel
 from kullback.measures.generators import Potential
 
 Indices = NDArray[np.int64]
-
-
-def is_sparse(x: Any) -> bool:
-    return hasattr(x, "tocsr")
-
-
-def dense(x: Any) -> NDArray[Any]:
-    return x.toarray() if is_sparse(x) else x
 
 
 def on_edges(potential: Potential, points: Any) -> NDArray[np.bool_]:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.bregman.expansion import Expansion, Side, is_sparse
-from kullback.bregman.space import Floats, spans
+from kullback.bregman.expansion import Expansion, Side
+from kullback.bregman.space import Floats, is_sparse, spans
 from kullback.engines.cpu import nearest, nearest_points
 
 Labels = NDArray[np.int32]

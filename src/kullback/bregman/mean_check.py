@@ -24,7 +24,10 @@ class Counterexample(NamedTuple):
 
 
 class MeanCheck(NamedTuple):
-    """True without a counterexample. `generator` is None unless it reproduces the distance."""
+    """What `check_mean` found. It is true if there is no `counterexample`.
+
+    `generator` is None unless one was recovered that reproduces the distance.
+    """
 
     counterexample: Counterexample | None
     generator: Generator | None
@@ -39,8 +42,8 @@ def check_mean(
     """Search for weighted points whose mean does not minimise c ↦ E distance(X, c).
 
     `distance(x, y)` takes two vectors, and is called only within the convex hull of the rows of
-    `points`. If the search fails, the generator is recovered, up to an affine term. Its divergence
-    is distance(x, y) - distance(x, x) on the affine span of the points.
+    `points`. If `trials` random pairs give none, the generator is recovered, up to an affine term.
+    Its divergence is distance(x, y) - distance(x, x) on the affine span of the points.
     """
     points = np.array(points, dtype=float)
     if points.ndim != 2 or not np.isfinite(points).all() or len(np.unique(points, axis=0)) < 2:

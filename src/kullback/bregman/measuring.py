@@ -9,7 +9,7 @@ from kullback.arrays import conversion
 from kullback.arrays.labels import is_labelled
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.points import Points
-from kullback.bregman.space import Floats, Space, measured, spans
+from kullback.bregman.space import Floats, Space, is_sparse, measured, spans
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.measuring import in_blocks
@@ -43,7 +43,11 @@ def _checked(points: Points, values: Array) -> Array:
 
 
 def divergence(x: Any, y: Any, generator: Generator, *, axis: int = -1) -> Any:
-    """d(x, y) = f(x) - f(y) - ⟨∇f(y), x - y⟩: `(..., size), (..., size) -> (...)`."""
+    """d(x, y) = f(x) - f(y) - ⟨∇f(y), x - y⟩: `(..., size), (..., size) -> (...)`.
+
+    `kb.divergence` calls this for a generator. Leading axes broadcast, and a point outside the
+    domain raises a `ValueError` that names its row.
+    """
     points = Points({"x": x, "y": y}, potential_of(generator), axis)
     return points.as_values(_checked(points, between(points.potential, points.xp, *points.arrays)))
 
@@ -61,7 +65,7 @@ def contributions(x: Any, y: Any, generator: Generator, *, axis: int = -1) -> An
 
 def matrix(potential: Potential, x: Any, y: Any, accuracy: float = 1e-12) -> Floats:
     """d(x[i], y[j]) for NumPy arrays in the domain, tile by tile. x may be a sparse array."""
-    from kullback.bregman.expansion import Expansion, is_sparse  # it imports Numba
+    from kullback.bregman.expansion import Expansion  # it imports Numba
 
     (count, size), sparse = x.shape, is_sparse(x)
     # Preparing a point costs about as much as measuring it against a few others.

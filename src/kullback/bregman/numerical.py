@@ -27,7 +27,7 @@ def refined(
 ) -> Array:
     """`plain`, or where it `cancels` the integral that equals it, if that converges.
 
-    `integrand(t, *points)` is integrated from 0 to 1. It gets all values of t at once, on a new axis.
+    `integrand(t, *points)` is integrated from 0 to 1. The values of t lie along a new first axis.
     """
 
     def integral(plain: Array, *points: Array) -> Array:

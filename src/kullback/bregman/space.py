@@ -112,6 +112,14 @@ class Space(ArrayNamespace):
 NUMPY, NUMPY_SINGLE = Space(np.zeros(1)), Space(np.zeros(1, np.float32))
 
 
+def is_sparse(x: Any) -> bool:
+    return hasattr(x, "tocsr")
+
+
+def dense(x: Any) -> NDArray[Any]:
+    return x.toarray() if is_sparse(x) else x
+
+
 def spans(count: int, step: int) -> list[slice]:
     return [slice(start, start + max(step, 1)) for start in range(0, count, max(step, 1))]
 

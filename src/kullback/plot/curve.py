@@ -11,7 +11,10 @@ from kullback.plot.canvas import Limits, around, axes_or_new
 
 
 class Tangent:
-    """The figure that `tangent` draws. `x`, `y` and `gap` are what it shows now."""
+    """The figure that `tangent` draws. `x`, `y` and `gap` are what it shows now.
+
+    `ax` and `figure` are Matplotlib's.
+    """
 
     def __init__(self, generator: Generator, x: float, y: float, limits: Limits, ax: Any) -> None:
         self.generator, self.ax, self.figure = generator, ax, ax.figure
@@ -85,7 +88,8 @@ def tangent(
 ) -> Tangent:
     """Draw f on one coordinate, its tangent at y, and the gap d(x, y) between them at x.
 
-    In an interactive window, hovering moves x and a click places y.
+    In an interactive window, hovering moves x and a click places y. `limits` is the range
+    `(low, high)` to show, and `ax` the Matplotlib axes to draw on.
     """
     potential = potential_of(generator)
     if potential.on_matrices or potential.size not in (None, 1):

@@ -11,12 +11,12 @@ from sklearn.utils import check_random_state
 
 from kullback.bregman.clustering import Data, InMemory
 from kullback.bregman.estimators.base import Estimator, on_own_threads
-from kullback.bregman.expansion import dense, on_edges
+from kullback.bregman.expansion import on_edges
 from kullback.bregman.generator import positive_integer
 from kullback.bregman.measuring import matrix
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
-from kullback.bregman.space import Floats
+from kullback.bregman.space import Floats, dense
 from kullback.measures.definition import checked_number
 
 
@@ -46,7 +46,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
 
     @on_own_threads
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the centres of the points in the rows of X, which may be sparse."""
+        """Find the centres of the points in the rows of X, which may be sparse. y is ignored."""
         for name in ("n_clusters", "n_init", "max_iter"):
             positive_integer(name, getattr(self, name))
         checked_number("tol", self.tol, 0, inf)

@@ -27,8 +27,11 @@ def _block_labels(generator: Generator, centres: Floats, block: Any) -> Any:
 class KMeans(Centres):
     """Centres that minimise Σ wᵢ d(xᵢ, nearest centre). `divergence` is a generator.
 
-    The other parameters, and `cluster_centers_`, `labels_`, `inertia_` and `n_iter_`, are those of
-    scikit-learn's `KMeans`. A cluster that loses all its points restarts at the farthest point.
+    By default it is the squared Euclidean distance. `init` is "k-means++" or the first centres,
+    and the best of `n_init` starts is kept. A run ends after `max_iter` steps, or once the centres
+    move by at most `tol` times the Bregman information per coordinate. A cluster that loses all its
+    points restarts at the farthest point. `fit` sets `cluster_centers_`, `labels_`, `inertia_` and
+    `n_iter_`, as in scikit-learn.
 
     The rule for zeros: if any point lies on an edge of the domain where the gradient is infinite,
     each centre's mean takes in one phantom point at the mean of all the data, whose weight is

@@ -14,8 +14,9 @@ from kullback.bregman.search import Index
 class NearestNeighbors(Estimator):
     """The fitted points of least divergence from each query. `divergence` is a generator.
 
-    `side` is the argument that the neighbours take: on the "right" they minimise
-    d(query, point), and on the "left" d(point, query). Ties go to the earlier point.
+    By default it is the squared Euclidean distance. `side` is the argument that the neighbours
+    take: on the "right" they minimise d(query, point), and on the "left" d(point, query). The
+    search is exact, and ties go to the earlier point. Points must be dense.
     """
 
     _takes_sparse = False

@@ -15,7 +15,10 @@ __all__ = ["Constraints", "InfeasibleError", "Multipliers", "Projection", "proje
 
 
 class Projection(NamedTuple):
-    """`residual` is the most by which `point` violates a constraint, in that constraint's units."""
+    """What `project` found: the `point`, in the type of y, and the constraints' `multipliers`.
+
+    `residual` is the most by which the point violates a constraint, in that constraint's units.
+    """
 
     point: Any
     multipliers: Multipliers
@@ -37,7 +40,8 @@ def project(
     `equalities=(A, b)` asks Ax = b and `inequalities=(G, h)` asks Gx ≤ h, with dense or sparse
     matrices. `bounds=(low, high)` takes numbers, arrays or None. `simplex` asks x ≥ 0 and Σx = 1.
     Each constraint holds to within `tolerance` of the size of its terms, and usually to rounding.
-    Raises `InfeasibleError` if no x at a finite divergence from y meets them all.
+    Raises `InfeasibleError` if no x at a finite divergence from y meets them all, and
+    `ConvergenceError` if neither that nor a solution can be shown.
     """
     potential, tolerance = potential_of(generator), positive_number("tolerance", tolerance)
     start, given = one_point(potential, "y", y)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from kullback.arrays.labels import is_labelled
 from kullback.bregman.points import Points, in_order
-from kullback.bregman.space import Floats
+from kullback.bregman.space import Floats, dense
 from kullback.measures.generators import Potential
 
 Matrix = Any  # a NumPy array or a CSR array
@@ -17,7 +17,9 @@ _MOST_BOUND_ROWS = 4096
 
 
 class Multipliers(NamedTuple):
-    """With them, ∇f(x) - ∇f(y) + Aᵀ equalities + Gᵀ inequalities + simplex + bounds = 0.
+    """The Lagrange multipliers of a projection, under the names of its constraints.
+
+    With them, ∇f(x) - ∇f(y) + Aᵀ equalities + Gᵀ inequalities + simplex + bounds = 0.
 
     Those of `inequalities` are non-negative. Those of `bounds` are positive at an upper bound,
     and negative at a lower one.
@@ -106,7 +108,7 @@ class Constraints:
         if any(map(sparse.issparse, matrices)) and self.ends[-1] * size > 1 << 16:
             self.matrix: Matrix = sparse.vstack(list(map(sparse.csr_array, matrices)), format="csr")
         else:
-            self.matrix = np.vstack([as_dense(matrix) for matrix in matrices])
+            self.matrix = np.vstack(list(map(dense, matrices)))
         self.values = np.concatenate([values for _, values in parts])
 
     def _bounds_as_rows(self, potential: Potential, size: int) -> tuple[Matrix, Floats]:
@@ -131,7 +133,3 @@ class Constraints:
         equalities, simplex, inequalities, rest = np.split(multipliers, self.ends[:3])
         of_box = of_box + rest @ self.matrix[self.ends[2] :] if rest.size else of_box
         return Multipliers(equalities, inequalities, float(simplex.sum()), of_box)
-
-
-def as_dense(matrix: Matrix) -> Floats:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix

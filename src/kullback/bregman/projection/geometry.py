@@ -5,10 +5,10 @@ from math import inf
 import numpy as np
 
 from kullback.bregman.legendre import conjugate_of
-from kullback.bregman.projection.constraints import Matrix, as_dense
+from kullback.bregman.projection.constraints import Matrix
 from kullback.bregman.projection.feasibility import Region
 from kullback.bregman.projection.newton import scaled_columns
-from kullback.bregman.space import NUMPY, Floats
+from kullback.bregman.space import NUMPY, Floats, dense
 from kullback.measures.generators import Potential
 
 
@@ -47,7 +47,7 @@ class Geometry:
         """A coordinate at a bound counts by the secant to a point one `stride` inside."""
         potential, low, high = self.potential, self.region.low, self.region.high
         if not potential.separable:
-            rows = as_dense(rows)
+            rows = dense(rows)
             return rows @ self.dual.curvature(NUMPY, theta, rows).T
         rates = 1 / potential.curvature(NUMPY, x, np.ones_like(x))
         rates[~(rates < inf) | (theta < self.least) | (theta > self.most)] = 0

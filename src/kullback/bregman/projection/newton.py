@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
-from kullback.bregman.projection.constraints import Matrix, as_dense
-from kullback.bregman.space import Floats
+from kullback.bregman.projection.constraints import Matrix
+from kullback.bregman.space import Floats, dense
 
 _RIDGES = np.geomspace(1e-14, 1, 8)
 
@@ -46,7 +46,7 @@ def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
 def newton_step(hessian: Matrix, residual: Floats, floor: Floats) -> Floats:
     """The step s ≥ floor that minimises ½ sᵀ H s - ⟨residual, s⟩. A floor is at most 0."""
     if sparse.issparse(hessian) and (len(floor) < 200 or hessian.nnz > len(floor) ** 2 / 10):
-        hessian = as_dense(hessian)
+        hessian = dense(hessian)
     units = 1 / np.sqrt(hessian.diagonal())
     hessian = scaled_columns(scaled_columns(hessian, units).T, units)
     size = np.abs(np.maximum(residual * units, floor / units)).max()
