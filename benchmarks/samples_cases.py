@@ -57,6 +57,22 @@ class Bent(NamedTuple):
         return stats.norm.logpdf(straight).sum(axis=1)
 
 
+class Funnel(NamedTuple):
+    """A standard normal whose first column sets the spread of the others."""
+
+    taper: float
+    columns: int
+
+    def rvs(self, size, random_state):
+        x = random_state.normal(size=(size, self.columns))
+        x[:, 1:] *= np.exp(self.taper * x[:, :1])
+        return x
+
+    def logpdf(self, x):
+        rest = stats.norm.logpdf(x[:, 1:], scale=np.exp(self.taper * x[:, :1]))
+        return stats.norm.logpdf(x[:, 0]) + rest.sum(axis=1)
+
+
 class Clayton(NamedTuple):
     """Uniform columns that tend to be small together."""
 
@@ -122,10 +138,6 @@ class Case(NamedTuple):
         return [law.rvs(size, random_state=random).squeeze() for law in (self.p, self.q)]
 
 
-def percent(flags):
-    return f"{np.mean(flags):.1%}".replace(".0%", "%") if len(flags) else "–"
-
-
 def _banded(columns, correlation):
     return correlation ** np.abs(np.subtract.outer(np.arange(columns), np.arange(columns)))
 
@@ -178,6 +190,21 @@ def _discrete():
     yield counts("geometric", 0.97 ** ranks[:500], 0.99 ** ranks[:500], True)
 
 
+def _hard():
+    normal, zero, unit = stats.multivariate_normal, np.zeros(4), np.eye(4)
+    plain, spike = normal(zero, unit), normal(zero + 1, unit / 10)
+    yield Case("funnel", 4, Funnel(0.25, 4), plain)
+    yield Case("a narrow cluster", 4, Mixture((0.9, 0.1), (plain, spike)), plain)
+    yield Case("wider normal", 4, normal(zero, 1.6 * unit), plain)
+    yield Case("t₅ and normal", 1, Product(stats.t(5), 1), Product(stats.norm(), 1))
+    yield Case("a pole", 1, Product(stats.beta(0.4, 1), 1), Product(stats.uniform(), 1))
+    zipf = 1 / np.arange(1, 1001) / np.sum(1 / np.arange(1, 1001))
+    for new in (300, 3_000):
+        p, q = np.append(zipf, np.zeros(new)), np.append(0.9 * zipf, np.full(new, 0.1 / new))
+        yield Case(f"Zipf, with a tenth in {new:,} new values", 0, p, q)
+
+
+HARD = {case.name: case for case in _hard()}
 CASES = {
     case.name: case
     for case in (
@@ -190,11 +217,8 @@ CASES = {
 @cache
 @remembered
 def truths(name):
-    return truths_of(CASES[name])
-
-
-def truths_of(case):
     """KL, Jensen-Shannon and p's entropy: sums, or means of the true densities at 2²¹ draws."""
+    case = (CASES | HARD)[name]
     if not case.columns:
         p, q, middle = case.p, case.q, (case.p + case.q) / 2
         js = (stats.entropy(p, middle) + stats.entropy(q, middle)) / 2

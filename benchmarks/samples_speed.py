@@ -1,7 +1,4 @@
-"""The time of one estimate beside the peers', on the cases of benchmarks/samples.py.
-
-`divergence` 1.8 needs Python 3.12: pip install . divergence infomeasure
-"""
+"""The time of one estimate beside the peers', on the cases of benchmarks/samples.py."""
 
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +7,7 @@ import numpy as np
 from scipy import stats
 
 import kullback as kb
-from benchmarks.pages import print_table
+from benchmarks.pages import print_table, target
 from benchmarks.samples import groups
 from benchmarks.samples_cases import CASES, SIZES
 from benchmarks.samples_peers import answer, better_peer, peers
@@ -58,7 +55,9 @@ def main():
         for size in sorted({x.size for x in rows})
     ]
     header = "Cases", "kullback, ms", "Better peer, ms", "Speed-up", "Over the fastest peer"
-    print_table("KL", header, (_row(*group) for group in (*groups(timings), *cells)))
+    rows = [_row(*group) for group in (*groups(timings), *cells)]
+    print_table("One KL estimate from samples", header, rows)
+    target("Samples", "KL estimate, mean over the suite, × the better peer", rows[0][3], at_least=2)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kullback.api.measuring import is_distribution
+from kullback.engines.portable.frameworks import is_distribution
 from kullback.measures import Estimate, Measure, resolve
 from kullback.samples.divergences import Method, estimate_from_samples
 from kullback.samples.terms import in_base

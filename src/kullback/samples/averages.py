@@ -55,7 +55,7 @@ def steepening(table: Floats, ratios: Ratios) -> tuple[float, float]:
     """What each sample's large ratios may add, if its log ratios have a long upper tail.
 
     Such a tail means that the ratio goes on rising into a corner which the other sample hardly
-    enters. A smooth fit flattens it there, so each excess may be up to thrice what was found.
+    enters. A smooth fit flattens it there, so each excess may be about twice what was found.
     """
     guide = ratios.guide
     nats = _excesses(ratios.logits, guide.offset, guide.labels)
@@ -72,7 +72,7 @@ def _excesses_loop(logits: Any, offset: float, labels: Any) -> Any:
     for own in moments:
         mean, square, cube = own[1] / own[0], own[2] / own[0], own[3] / own[0]
         skewness = (cube - 3 * mean * square + 2 * mean**3) / (square - mean**2 + 1e-6) ** 1.5
-        own[0] = min(2 * skewness - 0.8, 2.0) if skewness > 0.4 else 0.0
+        own[0] = min(2 * skewness - 0.8, 1.25) if skewness > 0.4 else 0.0
     for i in range(len(logits)):
         excess = (2 * labels[i] - 1) * (logits[i] - offset) - _LARGE_RATIO
         nats[i] = max(excess, 0.0) * (moments[1, 0] if labels[i] else moments[0, 0])

@@ -33,14 +33,9 @@ _NUDGE, _SLOPES = np.array([[1 + 1e-6], [1]]), np.array([[-1e6, 1e6], [1 + 1e6, 
 
 
 def estimate_from_counts(
-    p_counts: ArrayLike,
-    q_counts: ArrayLike,
-    measure: Measure,
-    *,
-    confidence: float = 0.95,
-    seed: int = 0,
+    p_counts: ArrayLike, q_counts: ArrayLike, measure: Measure, *, confidence: float = 0.95
 ) -> Estimate:
-    """The divergence between the two populations. Nothing is random, so `seed` changes nothing."""
+    """The divergence between the two populations."""
     terms.check_divergence(measure)
     return from_checked_counts(_checked(p_counts, q_counts), measure, terms.deviations(confidence))
 
@@ -176,7 +171,8 @@ def _smoothed(
 ) -> tuple[Floats, Floats]:
     """Shares that are never 0, and how many classes have each."""
     repeats = np.concatenate([np.ones(frequent.shape[1]), classes])
-    shares = np.concatenate([frequent, rare], axis=1) + [[n / (n + m)], [m / (n + m)]]
+    shares = np.concatenate([frequent, rare], axis=1)
+    shares += [[n / (n + m)], [m / (n + m)]]
     shares /= shares.dot(repeats)[:, None]
     # The variance per unit is 0/0 at p = q, so look close by.
     if not np.count_nonzero(np.abs(shares[0] / shares[1] - 1) >= 1e-3):

@@ -17,6 +17,7 @@ FEWEST_POINTS = 10
 FEW_CLASSES = 20  # numbers with more values than this gain from their order
 MANY_COLUMNS = 24  # beyond which neighbours are no nearer than other points
 _MOST_COLUMNS = 64
+_POINTS_A_COLUMN = 3  # with fewer, whitening leaves all the points equally far apart
 
 
 def counts_or_pool(table: Table, method: Method, seed: int) -> list[ties.Codes] | Pool:
@@ -68,14 +69,16 @@ def estimate_from_samples(
             return counted
         data = counts_or_pool(table, "neighbours", seed)
         assert isinstance(data, Pool)
-    if method == "variational" or (method == "auto" and len(data.columns) > MANY_COLUMNS):
+    columns, points = data.columns.shape
+    most = min(MANY_COLUMNS if method == "auto" else _MOST_COLUMNS, points // _POINTS_A_COLUMN)
+    if method == "variational" or (method == "auto" and columns > most):
         from kullback.samples.variational import estimate_by_critic
 
         return estimate_by_critic(data, measure, critic, z, seed)
-    if len(data.columns) > _MOST_COLUMNS:
+    if columns > most:
         raise ValueError(
-            f"neighbours serve at most {_MOST_COLUMNS} columns, and these samples have "
-            f'{len(data.columns)}; use method="variational"'
+            f"neighbours serve at most {most} columns with {points} rows, and these samples have "
+            f'{columns}; use method="variational"'
         )
     from kullback.samples.neighbours import estimate_by_neighbours
 

@@ -37,13 +37,17 @@ def mutual_information(
     Either may hold categories or numbers, in one column or many. More than 24 columns in all, or
     a scikit-learn classifier as `critic`, give a variational lower bound.
     """
-    tables, z = [table_of(x=x), table_of(y=y)], terms.deviations(confidence)
+    tables = [table_of(x=x), table_of(y=y)]
     if tables[0].sizes != tables[1].sizes:
         raise ValueError(
             f"x and y must be paired row by row, but x has {tables[0].sizes[0]} rows "
             f"and y has {tables[1].sizes[0]}"
         )
-    codes = [_classes(table) for table in tables]
+    return terms.in_base(_in_nats(tables, critic, confidence, seed), KL, base)
+
+
+def _in_nats(tables: list[Table], critic: Any, confidence: float, seed: int) -> Estimate:
+    codes, z = [_classes(table) for table in tables], terms.deviations(confidence)
     if codes[0] is not None and codes[1] is not None and critic is None:
         result = _from_counts(codes[0], codes[1], z)
         ordered = any(
@@ -51,7 +55,7 @@ def mutual_information(
             for table, classes in zip(tables, (codes[0], codes[1]), strict=True)
         )
         if result.kind == "interval" or not ordered:
-            return terms.in_base(result, KL, base)
+            return result
     sides = [numeric_columns(table) for table in tables]
     if not (len(sides[0]) and len(sides[1])):
         return Estimate(0.0, 0.0, 0.0, COUNTS, "interval")
@@ -59,14 +63,11 @@ def mutual_information(
     kept = np.random.default_rng(seed).permutation(kept)
     for table, classes, other in zip(tables, codes, sides[::-1], strict=True):
         if classes is not None and (table.categorical.any() or classes.max() < FEW_CLASSES):
-            result = _of_classes(classes[kept], other[:, kept], critic, confidence, seed)
-            return terms.in_base(result, KL, base)
+            return _of_classes(classes[kept], other[:, kept], critic, confidence, seed)
     first, second = (side[:, kept] for side in sides)
     if critic is not None or len(first) + len(second) > MANY_COLUMNS:
-        result = _by_critic(first, second, critic, confidence, seed)
-    else:
-        result = _by_neighbours(first, second, z, seed)
-    return terms.in_base(result, KL, base)
+        return _by_critic(first, second, critic, confidence, seed)
+    return _by_neighbours(first, second, z, seed)
 
 
 def _classes(table: Table) -> Codes | None:

@@ -1,6 +1,6 @@
 """Samples as users hold them, checked and turned into columns of numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -33,7 +33,9 @@ def table_of(**samples: Any) -> Table:
         name, value = next(iter(samples)), columns[column, row]
         if row >= sizes[0]:
             name, row = list(samples)[1], row - sizes[0]
-        place = f"row {row}" + (f", column {column}" if len(columns) > 1 else "")
+        names = [_column_names(sample) for sample in samples.values()]
+        label = (names[0] if all(names) else range(len(columns)))[column]
+        place = f"row {row}" + (f", column {label!r}" if len(columns) > 1 else "")
         raise ValueError(f"{name} is {value} at {place}; drop or fill such rows")
     return table
 
@@ -111,7 +113,7 @@ def _array(name: str, sample: Any) -> NDArray[Any]:
 
 
 def _converted(name: str, sample: Any) -> NDArray[Any]:
-    if isinstance(sample, Mapping | str | bytes | set):
+    if isinstance(sample, Mapping | Iterator | str | bytes | set):
         raise TypeError(
             f"{name} must be a list, array or frame of observations, not a {type(sample).__name__}"
         )

@@ -11,10 +11,10 @@ from functools import lru_cache
 import numpy as np
 
 from kullback.measures import Measure
-from kullback.samples.terms import Floats, unit_pairs, unit_terms
+from kullback.samples.terms import Floats, unit_terms
 
 _LOG_RATIOS = 0.8 * np.sinh(np.linspace(-2.86, 2.86, 45))  # to ±7, and closest near 0
-_UNIT_PAIRS = unit_pairs(_LOG_RATIOS)
+_UNIT_PAIRS = np.exp(np.minimum([_LOG_RATIOS, -_LOG_RATIOS], 0))  # p and q, the larger being 1
 
 
 def _candidate_laws() -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from scipy import special
 from kullback import arrays
 from kullback.arrays.dispatch import per_nat
 from kullback.engines.portable.namespace import ArrayNamespace
-from kullback.engines.rowwise.entry import unit_pair
+from kullback.engines.rowwise.entry import unit_pair, unit_term
 from kullback.measures import Estimate, Measure, Pair
 from kullback.measures.definition import checked_number
 
@@ -25,14 +25,7 @@ NEIGHBOURS = "nearest neighbours"
 REACH, STEPS = 8.0, 512
 _ROOTS = np.linspace(-REACH, REACH, 2 * STEPS + 1)
 LOG_RATIOS = _ROOTS * np.abs(_ROOTS)
-
-
-def unit_pairs(log_ratios: Floats) -> Floats:
-    """The p and q with these ratios whose larger member is 1."""
-    return np.exp(np.minimum([log_ratios, -log_ratios], 0))
-
-
-_P, _Q = unit_pairs(LOG_RATIOS)
+_P, _Q = unit_pair(ArrayNamespace([LOG_RATIOS]), LOG_RATIOS)[:2]
 _PLAIN = ArrayNamespace([LOG_RATIOS])
 _PLAIN.uses_series = False  # they save digits that lie far below any sample's noise
 
@@ -54,10 +47,9 @@ def terms_of(measure: Measure, p: Floats, q: Floats) -> Floats:
 
 
 def unit_terms(measure: Measure, log_ratios: Floats) -> Floats:
-    """The terms of `unit_pairs`."""
-    xp = ArrayNamespace([log_ratios])
+    """The terms of the pairs with these ratios whose larger member is 1."""
     with np.errstate(all="ignore"):
-        terms = measure.term(xp, unit_pair(xp, log_ratios), *measure.parameters)
+        terms = unit_term(ArrayNamespace([log_ratios]), measure, log_ratios)[0]
     return np.fmin(terms, 1e15)  # so that the square of a steep one fits in float32
 
 
