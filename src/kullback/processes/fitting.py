@@ -58,9 +58,9 @@ def _profile(steps: Steps, rate: float) -> tuple[float, float, Floats, Floats, F
     reach = -np.expm1(-rate * steps.length) / rate if abs(rate) > 1e-150 else steps.length
     weight = 1 / (1 - rate / 2 * reach)
     pulled, spread = steps.change + rate * reach * steps.level, reach / weight
-    pull = weight @ pulled / (weight @ reach) if steps.free_mean else 0.0
+    pull = float(weight @ pulled / (weight @ reach)) if steps.free_mean else 0.0
     residual = pulled - pull * reach
-    return pull, residual @ (residual / spread) / len(residual), residual, reach, spread
+    return pull, float(residual @ (residual / spread)) / len(residual), residual, reach, spread
 
 
 def _log_slope(x: Floats) -> Floats:

@@ -30,7 +30,7 @@ def _starts(p: Diffusion, q: Diffusion, start: Any, q_start: Any) -> tuple[Any, 
     )
     if q_start is None:
         return start, 0.0
-    if is_distribution(start) and objects.is_distribution(q_start):
+    if is_distribution(start) and is_distribution(q_start):
         return start, float(distributions.divergence(start, q_start))
     return start, 0.0 if np.array_equal(own, other) else inf
 
