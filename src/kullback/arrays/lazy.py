@@ -56,10 +56,16 @@ def merged(parts: list[Any], merge: Callable[[Any, Any], Any], scheduler: Any = 
     """The merger of delayed parts. Workers form it, in an order that timing does not change."""
     import dask
 
+    # Dask would optimise the whole graph again for each list of parts, so they go one by one.
+    task = dask.delayed(_reduced)
     while len(parts) > 1:
         starts = range(0, len(parts), _MERGED_AT_ONCE)
-        parts = [dask.delayed(reduce)(merge, parts[at : at + _MERGED_AT_ONCE]) for at in starts]
+        parts = [task(merge, *parts[at : at + _MERGED_AT_ONCE]) for at in starts]
     return parts[0].compute(scheduler=scheduler)
+
+
+def _reduced(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:
+    return reduce(merge, parts)
 
 
 def rowwise(
