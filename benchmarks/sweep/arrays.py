@@ -17,6 +17,7 @@ from benchmarks import arrays_peers as peers
 from benchmarks.arrays import distributions, logits
 from benchmarks.sweep.jobs import Job
 
+np.seterr(all="ignore")  # the lines overflow in float16
 NUMPY, TORCH = "floor: NumPy line", "floor: PyTorch line"
 numpy_kl, torch_kl = partial(peers.kl, np), partial(peers.kl, torch)
 
@@ -165,6 +166,10 @@ JOBS = [
     job("contributions", "n × 1,001", rows(), "floor: `kl_div`", special.kl_div),
     job("pairwise", "KL, n × 301 × 19", lambda n: (rows(19)(n)[0], rows(19)(301)[1]), NUMPY,
         lambda p, q: (p * np.log(p)).sum(-1)[:, None] - p @ np.log(q).T),
+    job("pairwise", "JS with gradient, n × 61 × 101",
+        lambda n: [torch.from_numpy(rows(101)(size)[0]) for size in (n, 61)], TORCH,
+        with_gradient(lambda p, q: peers.js(torch, p[:, None], q)),
+        ours=with_gradient(partial(kb.pairwise, measure="js")), usual=100),
     job("pairwise", "JS, n × 301 × 3", lambda n: (rows(3)(n)[0], rows(3)(301)[1]), "floor: `cdist`",
         partial(cdist, metric="jensenshannon"), measure="js"),
     job("pairwise", "total variation, n × 301 × 77", lambda n: (rows(77)(n)[0], rows(77)(301)[1]),

@@ -166,6 +166,20 @@ def test_pairwise_under_jit():
     assert_allclose(jax.jit(kb.pairwise)(P, Q), kb.pairwise(P, Q), rtol=1e-12)
 
 
+def test_the_gradient_of_pairwise_over_many_blocks():
+    t, s = np.random.default_rng(0).normal(size=(2, 150, 60))
+    inputs = tensors(t, s)
+    log_p, log_q = (x.log_softmax(1) for x in inputs)
+    plain = (log_p.exp() * log_p).sum(1, keepdim=True) - log_p.exp() @ log_q.T
+    right = torch.autograd.grad(plain.square().sum(), inputs)
+
+    def total(t, s):
+        return (kb.pairwise(t, s, kind="logits") ** 2).sum()
+
+    torch.testing.assert_close(torch.autograd.grad(total(*inputs), inputs), right)
+    assert_allclose(np.array(jax.jit(jax.grad(total, (0, 1)))(t, s)), np.array(right), atol=1e-10)
+
+
 @pytest.mark.parametrize(
     "function",
     [

@@ -1,7 +1,7 @@
 """Moving between the caller's array library and NumPy, without copies where memory is shared."""
 
 import sys
-from collections.abc import ValuesView
+from collections.abc import Sequence, ValuesView
 from typing import Any
 
 import numpy as np
@@ -87,6 +87,13 @@ def beside(like: Array, x: Array, dtype: Any = None) -> Array:
     placed = frameworks.is_jax(like) and not frameworks.is_traced(like) and len(like.devices()) == 1
     device = like.device if placed else frameworks.device(like)
     return frameworks.namespace(like).asarray(x, dtype=dtype, device=device)
+
+
+def float_for(arrays: Sequence[Array], wide: bool = False) -> Any:
+    """The type to compute in: float32, unless an input or the formula is `wide`."""
+    if wide or 64 in [precision(x) for x in arrays]:
+        return widest_float(arrays[0])
+    return frameworks.namespace(arrays[0]).float32
 
 
 def widest_float(like: Array) -> Any:

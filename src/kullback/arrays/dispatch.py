@@ -57,9 +57,22 @@ def _from_numpy(inputs: Inputs, result: Any, factor: float) -> Array:
 
 def by_portable(inputs: Inputs, job: Job, arrays: list[Array], output: Output = "values") -> Array:
     xp = frameworks.namespace(inputs.like)
-    wide = job.measure.needs_float64 or 64 in [conversion.precision(x) for x in arrays]
-    dtype = conversion.widest_float(inputs.like) if wide else inputs.dtype
+    dtype = conversion.float_for(arrays, job.measure.needs_float64 or inputs.wide)
     return xp.astype(portable.evaluate(job, arrays, dtype, output), inputs.dtype, copy=False)
+
+
+def _in_library(inputs: Inputs, job: Job, *arrays: Array) -> Array:
+    """Values that the caller's library can differentiate, from the kernels if it can reach them."""
+    result = None
+    if frameworks.is_torch(inputs.like):
+        from kullback.arrays import operators
+
+        result = operators.by_kernel(job, list(arrays), inputs.dtype)
+    elif frameworks.is_jax(inputs.like) and find_spec("jax.experimental.buffer_callback"):
+        from kullback.arrays import callbacks
+
+        result = callbacks.by_kernel(job, list(arrays), inputs.dtype)
+    return by_portable(inputs, job, list(arrays)) if result is None else result
 
 
 def check(inputs: Inputs, measure: Measure, values: Array, paired: bool = True) -> None:
@@ -77,17 +90,7 @@ def values(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
         if invalid:
             faults.raise_for(inputs, measure, result)
         return _from_numpy(inputs, result, factor)
-    arrays, result = inputs.in_library(), None
-    if frameworks.is_torch(inputs.like):
-        from kullback.arrays import operators
-
-        result = operators.by_kernel(job, arrays, inputs.dtype)
-    elif frameworks.is_jax(inputs.like) and find_spec("jax.experimental.buffer_callback"):
-        from kullback.arrays import callbacks
-
-        result = callbacks.by_kernel(job, arrays, inputs.dtype)
-    if result is None:
-        result = by_portable(inputs, job, arrays)
+    result = _in_library(inputs, job, *inputs.in_library())
     check(inputs, measure, result)
     return result if factor == 1 else result * factor
 
@@ -116,6 +119,11 @@ def matrix(inputs: Inputs, measure: Measure, factor: float = 1.0) -> Array:
             faults.raise_for(inputs, measure, result, paired=False)
         return _from_numpy(inputs, result, factor)
     p, q = inputs.in_library()
-    result = frameworks.map_rows(lambda x: by_portable(inputs, job, [x[..., None, :], q]), p, q)
+    if not (frameworks.is_traced(p) or frameworks.is_traced(q)):
+        result = portable.in_blocks(lambda *x: _in_library(inputs, job, *x), [p[:, None], q[None]])
+    elif frameworks.is_jax(p):
+        result = frameworks.map_rows(lambda row: _in_library(inputs, job, row, q), p, q)
+    else:  # a kernel's gradient would hold a row for every pair, which a compiler fuses away
+        result = by_portable(inputs, job, [p[:, None], q])
     check(inputs, measure, result, paired=False)
     return result * factor

@@ -125,9 +125,7 @@ def surprisal(
         aligned, labels = align({"p": p}, 0, -1, match_rows=True)
         p = aligned["p"]
     p = conversion.as_array("p", p)
-    base_xp = frameworks.namespace(p)
-    dtype = conversion.widest_float(p) if conversion.precision(p) == 64 else base_xp.float32
-    p = base_xp.astype(p, dtype, copy=False)
+    p = frameworks.namespace(p).astype(p, conversion.float_for([p]), copy=False)
     xp, factor = ArrayNamespace([p]), dispatch.per_nat(measures.ENTROPY, base)
 
     if xp.can_look and not xp.differentiable:

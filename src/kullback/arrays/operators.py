@@ -7,6 +7,7 @@ from torch import Tensor
 
 from kullback import measures
 from kullback.arrays import tensors
+from kullback.arrays.conversion import float_for
 from kullback.engines import portable
 from kullback.engines.portable.frameworks import is_traced
 from kullback.engines.rowwise import Job
@@ -104,7 +105,7 @@ def _gradient(
 
 @_values.register_fake
 def _empty_values(p: Tensor, q: Tensor | None, *_: Any) -> Tensor:
-    return p.new_empty(p.shape[:-1], dtype=tensors.value_dtype(_given(p, q)))
+    return p.new_empty(p.shape[:-1], dtype=float_for(_given(p, q)))
 
 
 @_gradient.register_fake
@@ -131,7 +132,7 @@ def _backward(ctx: Any, factors: Tensor) -> tuple[Any, ...]:
     if torch.is_grad_enabled():  # the gradient is itself to be differentiated
         job = _job(*ctx.options)
         inputs = [x.view_as(x) for x in _given(p, q)]  # one tensor may be both inputs
-        dtype = torch.float64 if job.measure.needs_float64 else factors.dtype
+        dtype = float_for(inputs, job.measure.needs_float64)
         values = portable.evaluate(job, inputs, dtype).to(factors.dtype)
         found = torch.autograd.grad(values, [inputs[i] for i in sides], factors, create_graph=True)
     else:

@@ -9,13 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kullback.arrays.conversion import precision, to_numpy, widest_float
+from kullback.arrays.conversion import float_for, to_numpy
 from kullback.engines import portable
 from kullback.engines.rowwise import Job
-
-
-def value_dtype(inputs: Sequence[Tensor]) -> torch.dtype:
-    return widest_float(inputs[0]) if 64 in [precision(x) for x in inputs] else torch.float32
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -45,7 +41,7 @@ def evaluate(
     factors = None if factors is None else factors.detach().reshape(-1)
     targets: list[Any] = [(side, x) for side, x in enumerate(gradients) if x is not None]
     results = [engine(job, inputs, factors, *target) for target in targets or [(None, None)]]
-    return results[0].to(value_dtype(inputs)).reshape(inputs[0].shape[:-1])
+    return results[0].to(float_for(inputs)).reshape(inputs[0].shape[:-1])
 
 
 def _by_numba(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: Any) -> Tensor:
@@ -73,7 +69,7 @@ def _by_triton(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: 
 
 
 def _by_portable(job: Job, inputs: list[Tensor], factors: Any, side: Any, target: Any) -> Tensor:
-    dtype = widest_float(inputs[0]) if job.measure.needs_float64 else value_dtype(inputs)
+    dtype = float_for(inputs, job.measure.needs_float64)
     if factors is None:
         return portable.evaluate(job, inputs, dtype)
     values = torch.zeros_like(factors, dtype=dtype)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from kullback.arrays import tensors
+from kullback.arrays.conversion import float_for
 from kullback.engines.rowwise import Job
 from kullback.losses.heads import Head
 from kullback.measures import Measure
@@ -79,9 +80,7 @@ class Pass(NamedTuple):
             Head(inputs[:3], gradients[:3], shape, recipe.teacher_scale, recipe.teacher_cap),
             Head(inputs[3:], gradients[3:], shape, recipe.student_scale, recipe.student_cap),
         ]
-        losses = factors.new_zeros(
-            len(factors), dtype=tensors.value_dtype([x.weight for x in heads])
-        )
+        losses = factors.new_zeros(len(factors), dtype=float_for([x.weight for x in heads]))
         for rows in chunks:
             labels = None if self.labels is None else self.labels.flatten()[rows]
             logits = [head.forward(rows) for head in heads]

@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from kullback.arrays.conversion import float_for
 from kullback.arrays.operators import TAGS, is_plain, measure_of, saveable
-from kullback.arrays.tensors import empty, value_dtype
+from kullback.arrays.tensors import empty
 from kullback.losses.forward import Pass, Recipe
 
 # Each model's logits alone, or its hidden states, head and bias.
@@ -92,7 +93,7 @@ def _explain(given: list[Tensor], places: list[int], losses: Tensor) -> None:
 def _shapes(
     given: list[Tensor], factors: Tensor, labels: Any, places: Any, wanted: Any, *options: Any
 ) -> list[Tensor]:
-    losses, summed = factors.new_empty(factors.shape, dtype=value_dtype(given)), options[-1]
+    losses, summed = factors.new_empty(factors.shape, dtype=float_for(given)), options[-1]
     gradients = [x.new_empty(x.shape) for x, want in zip(given, wanted, strict=True) if want]
     return [losses.new_empty(() if summed else losses.shape), losses, *gradients]
 

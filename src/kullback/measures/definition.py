@@ -93,9 +93,7 @@ class Measure:
     nats: float = 1.0  # the value's unit is this power of a nat; 0 for a pure number
     symmetric: bool = False
     shortcut: Shortcut | None = None
-    derivative: Formula | None = (
-        None  # (xp, Pair) -> the term's slopes in log p and log q; optional
-    )
+    derivative: Formula | None = None  # (xp, Pair) -> the term's slopes in log p and log q
     needs_float64: bool = False  # the term itself may cancel, so float32 is not to be trusted
 
     def __repr__(self) -> str:

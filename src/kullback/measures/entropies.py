@@ -43,9 +43,8 @@ def _renyi_term(xp: Namespace, x: Outcome, order: Value) -> Value:
     distance = xp.abs(order - 1)
     larger = xp.exp(-xp.minimum(order, 1.0) * x.surprisal)
     fraction = xp.expm1(-distance * x.surprisal) * (-1 / distance)
-    return larger * xp.where(
-        x.surprisal < 1e-17, x.surprisal, fraction
-    )  # lest the product underflow
+    underflows = x.surprisal < 1e-17  # the product above may
+    return larger * xp.where(underflows, x.surprisal, fraction)
 
 
 def _renyi_from_total(xp: Namespace, total: Value, order: Value) -> Value:
