@@ -1,27 +1,66 @@
-"""Every benchmark, or those named: python -m benchmarks [AREA...]
+"""Every benchmark, or those of some areas, written into the manual: python -m benchmarks [AREA...]
 
 Each runs in a process of its own, with one thread for us and for every peer.
 """
 
 import os
+import platform
+import re
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
-AREAS = [
-    "arrays",
-    "losses",
-    "bregman",
-    "distributions",
-    "samples_speed",
-    "samples",
-    "tables",
-    "models",
-]
+from benchmarks import chart
+from benchmarks.pages import WRITING, print_table
+
+AREAS = {
+    "arrays": ["arrays", "sweep arrays"],
+    "threads": ["threads"],
+    "losses": ["losses", "sweep losses"],
+    "bregman": ["bregman", "sweep bregman"],
+    "dask": ["sweep dask"],
+    "distributions": ["distributions", "sweep distributions"],
+    "samples": ["samples_speed", "sweep samples"],
+    "tables": ["tables"],
+    "models": ["models"],
+    "applications": ["sweep applications"],
+    "verdicts": ["tables_verdicts"],
+    "estimates": ["samples"],
+}
 THREADS = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"]
+LIBRARIES = ["numpy", "scipy", "numba", "torch", "jax", "scikit-learn", "transformers"]
 
-if hasattr(os, "sched_setaffinity"):  # JAX has no setting for its threads
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+def machine():
+    listing = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    named = re.search(r"model name\s*: (.*)", listing)
+    processor = (named[1] if named else platform.processor()) + ", AVX-512" * ("avx512f" in listing)
+    row = processor, os.cpu_count(), platform.python_version(), *map(version, LIBRARIES)
+    print_table("Machine", ["Processor", "Cores", "Python", *LIBRARIES], [row])
+
+
+def on_one_core():
+    """JAX has no setting for its threads."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+
+
+def run(module, *arguments):
+    alone = module != "threads"
+    subprocess.run(
+        [sys.executable, "-m", f"benchmarks.{module}", *arguments],
+        env=os.environ | dict.fromkeys(THREADS * alone, "1"),
+        preexec_fn=on_one_core if alone else None,
+        check=True,
+    )
+
+
+if unknown := set(sys.argv[1:]) - set(AREAS):
+    raise SystemExit(f"no area named {unknown.pop()}; choose from {', '.join(AREAS)}")
+os.environ[WRITING] = "1"
+machine()
 for area in sys.argv[1:] or AREAS:
-    print(f"\n## {area}", flush=True)
-    command = [sys.executable, "-m", f"benchmarks.{area}"]
-    subprocess.run(command, env=os.environ | dict.fromkeys(THREADS, "1"), check=True)
+    for command in AREAS[area]:
+        run(*command.split())
+chart.draw()

@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 
 import kullback as kb
 from benchmarks import arrays_peers as peers
-from benchmarks.pages import print_table
+from benchmarks.pages import print_table, target
 from benchmarks.timing import best_times, run_parts
 from kullback.measures import NAMED, resolve
 from tests import cases, engines, truth
@@ -59,8 +59,14 @@ def _probabilities(dtype):
 
 def probabilities():
     header = ["Measure", "Shape", "ns an entry", "× SciPy", "× fastest peer", "Which", "÷ dot"]
-    for dtype in (np.float64, np.float32):
-        print_table(f"Probabilities in {dtype.__name__}", header, _probabilities(dtype))
+    wide, narrow = (list(_probabilities(dtype)) for dtype in (np.float64, np.float32))
+    print_table("Probabilities in float64", header, wide)
+    print_table("Probabilities in float32", header, narrow)
+    target("Arrays", "float64 KL and JS, × SciPy", min(x[3] for x in wide), at_least=20)
+    # Within 1.5 times a dot product, memory sets the pace, and no peer can be beaten twofold.
+    unbound = min(x[4] for x in wide if x[6] > 1.5)
+    target("Arrays", "float64 KL and JS, × fastest peer", unbound, at_least=2)
+    target("Arrays", "float32 KL and JS, × fastest peer", min(x[4] for x in narrow), at_least=1)
 
 
 def small():
@@ -68,6 +74,7 @@ def small():
     times = best_times({"ours": lambda: kb.kl(p, q), "SciPy": lambda: scipy.stats.entropy(p, q)})
     row = (times["ours"] * 1e6, times["SciPy"] * 1e6, times["SciPy"] / times["ours"])
     print_table("One call on 8 classes", ["µs", "SciPy, µs", "× SciPy"], [row])
+    target("Arrays", "8 classes, × SciPy", row[2], at_least=25)
 
 
 def of_logits():
@@ -86,13 +93,15 @@ def of_logits():
         return measure, written(shape), name, own / t.numel() * 1e9, plain / own, compiled / own
 
     header = ["Measure", "Shape", "Type", "ns an entry", "× eager PyTorch", "× torch.compile"]
-    rows = (
+    rows = [
         row(measure, shape, dtype)
         for measure in ("kl", "js")
         for shape in LOGIT_SHAPES
         for dtype in (torch.float32, torch.bfloat16)
-    )
+    ]
     print_table("Logits", header, rows)
+    target("Arrays", "logits, × eager PyTorch", min(x[4] for x in rows), at_least=15)
+    target("Arrays", "logits, × torch.compile", min(x[5] for x in rows), at_least=2)
 
 
 def pairwise():
@@ -112,6 +121,9 @@ def pairwise():
         for peer in list(times)[1:]
     ]
     print_table("Pairwise, 2,000 × 2,000 × 128", ["Measure", "ms", "Peer", "ms", "× peer"], rows)
+    target("Arrays", "pairwise KL ÷ matrix product", kl["kl"] / kl["matrix product"], at_most=1.5)
+    target("Arrays", "pairwise JS, × cdist", js["cdist"] / js["js"], at_least=20)
+    target("Arrays", "pairwise JS, × numkong", js["numkong"] / js["js"], at_least=2)
 
 
 def measures():
@@ -128,8 +140,9 @@ def measures():
         calls["Rényi entropy"] = partial(kb.entropy, p, order=2, kind=kind)
         calls["cross-entropy"] = partial(kb.cross_entropy, p, q, kind=kind)
         columns.append(best_times(calls))
-    rows = ((name, *(x[name] / x["kl"] for x in columns)) for name in list(columns[0])[1:])
+    rows = [(name, *(x[name] / x["kl"] for x in columns)) for name in list(columns[0])[1:]]
     print_table("Time as a multiple of KL's", ["Measure", *inputs], rows)
+    target("Arrays", "slowest measure ÷ KL", max(max(x[1:]) for x in rows), at_most=3)
 
 
 def first_call():
@@ -140,8 +153,8 @@ def first_call():
             start = time.perf_counter()
             subprocess.run(program, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
             seconds.append(time.perf_counter() - start)
-    header = ["Cold cache, s", "Warm cache, s"]
-    print_table("Python's start, import and first call", header, [(seconds[0], min(seconds[1:]))])
+    target("Arrays", "start and first call, cold, s", seconds[0], at_most=4)
+    target("Arrays", "start and first call, warm, s", min(seconds[1:]), at_most=1)
 
 
 def accuracy():

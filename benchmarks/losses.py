@@ -3,6 +3,7 @@
 The memory figures read Linux's record of the process's peak.
 """
 
+import ctypes
 import re
 import sys
 from functools import partial
@@ -13,7 +14,7 @@ import torch
 import kullback as kb
 from benchmarks import arrays_peers as peers
 from benchmarks.arrays import logits
-from benchmarks.pages import print_table
+from benchmarks.pages import print_table, target
 from benchmarks.timing import best_times, run_parts
 
 WIDTH, VOCABULARY = 576, 49_152
@@ -36,6 +37,7 @@ def peak_bytes(run):
     def status(field):
         return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed would be reused unseen
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")
     run()
@@ -63,8 +65,11 @@ def of_logits():
 
     header = ["Measure", "Type", "ns an entry", "× eager", "× torch.compile"]
     header += ["Memory ÷ gradient", "kb.divergence, ns"]
-    rows = (row(x, dtype) for x in ("kl", "js") for dtype in (torch.float32, torch.bfloat16))
-    print_table("Logits, 256 × 50,257", header, rows)
+    rows = [row(x, dtype) for x in ("kl", "js") for dtype in (torch.float32, torch.bfloat16)]
+    print_table("Losses on logits, 256 × 50,257", header, rows)
+    target("Losses", "logits, × eager PyTorch", min(x[3] for x in rows), at_least=15)
+    target("Losses", "logits, × torch.compile", min(x[4] for x in rows), at_least=4)
+    target("Losses", "logits, memory ÷ gradient", max(x[5] for x in rows), at_most=1.1)
 
 
 def _head_inputs(tokens):
@@ -112,6 +117,9 @@ def through_heads():
     times = best_times({"its four products": products, **steps}, rounds=3)
     rows = [(name, seconds, seconds / times["kullback"]) for name, seconds in times.items()]
     print_table("Through the heads, 512 × 576 × 49,152", ["Work", "s", "÷ kullback"], rows)
+    own = times["kullback"]
+    target("Losses", "heads ÷ their products", own / times["its four products"], at_most=1.1)
+    target("Losses", "heads, × TRL", times["TRL"] / own, at_least=5)
 
 
 def memory():
@@ -123,8 +131,9 @@ def memory():
         gradients = inputs[2].nbytes + inputs[3].nbytes
         return name, tokens, (peak_bytes(training_step(losses[name], *inputs)) - gradients) / 1e6
 
-    rows = (row(*case) for case in [("kullback", 1024), ("kullback", 8192), ("Liger", 8192)])
+    rows = [row(*case) for case in [("kullback", 1024), ("kullback", 8192), ("Liger", 8192)]]
     print_table("Working memory beyond the gradients", ["Loss", "Tokens", "MB"], rows)
+    target("Losses", "heads, memory ÷ Liger's", rows[1][2] / rows[2][2], at_most=0.5)
 
 
 def main(chosen=()):
