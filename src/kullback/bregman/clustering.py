@@ -145,7 +145,7 @@ class InMemory(Data):
             if hard
             else Blocks(Expansion(potential, self.anchor, is_sparse(rows)), rows, clusters)
         )
-        self.information = weights @ self.blocks.spread(self.anchor) / self.weight
+        self.information = float(weights @ self.blocks.spread(self.anchor) / self.weight)
 
     def lottery(self, direction: Floats) -> Lottery:
         return Lottery(self.blocks, self.weights, direction)

@@ -16,7 +16,7 @@ from kullback.measures.generators import Potential
 Indices = NDArray[np.int64]
 
 
-def on_edges(potential: Potential, points: Any) -> NDArray[np.bool_]:
+def on_edges(potential: Potential, points: Any) -> Any:
     """The coordinates at which the gradient is not finite."""
     with np.errstate(all="ignore"):
         return ~np.isfinite(potential.gradient(NUMPY, dense(points).astype(float)))

@@ -1,6 +1,7 @@
 """A generator's divergence between arrays: paired, by coordinate, and each with each."""
 
 import sys
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ from kullback.arrays import conversion
 from kullback.arrays.labels import is_labelled
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.points import Points
-from kullback.bregman.space import Floats, Space, is_sparse, measured, spans
+from kullback.bregman.space import NUMPY, NUMPY_SINGLE, Floats, Space, is_sparse, measured, spans
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.measuring import in_blocks
 from kullback.measures.generators import Potential
+
+_SPACES = {xp.dtype: xp for xp in (NUMPY, NUMPY_SINGLE)}
 
 
 def between(potential: Potential, xp: Space, x: Array, y: Array) -> Array:
@@ -42,12 +45,27 @@ def _checked(points: Points, values: Array) -> Array:
     return values
 
 
+def _quickly(potential: Potential, x: Any, y: Any) -> Any:
+    """d(x, y) for small arrays that need no preparing, or None if they need the usual route."""
+    if not (type(x) is type(y) is np.ndarray and x.shape == y.shape and x.dtype == y.dtype):
+        return None
+    xp = _SPACES.get(x.dtype)
+    fits = x.ndim and 0 < x.size <= 1 << 17 and potential.size in (None, x.shape[-1])
+    if not (xp and fits and potential.streams) or (xp.single and potential.needs_float64):
+        return None
+    with np.errstate(all="ignore"):
+        values = np.asarray(potential.divergence(xp, x, y), x.dtype)
+        return values[()] if isfinite(np.vdot(values, values)) else None
+
+
 def divergence(x: Any, y: Any, generator: Generator, *, axis: int = -1) -> Any:
     """d(x, y) = f(x) - f(y) - ⟨∇f(y), x - y⟩: `(..., size), (..., size) -> (...)`.
 
     `kb.divergence` calls this for a generator. Leading axes broadcast, and a point outside the
     domain raises a `ValueError` that names its row.
     """
+    if axis == -1 and (values := _quickly(potential_of(generator), x, y)) is not None:
+        return values
     points = Points({"x": x, "y": y}, potential_of(generator), axis)
     return points.as_values(_checked(points, between(points.potential, points.xp, *points.arrays)))
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from math import prod
 from typing import Any
 
@@ -21,12 +23,16 @@ Floats = NDArray[np.float64]
 _BLOCK_ENTRIES = 1 << 16
 
 
+@cache
+def _engine() -> Any:
+    """Numba takes a while to import, and an import statement a microsecond at each call."""
+    return import_module("kullback.engines.cpu")
+
+
 def _operands(x: NDArray[Any], y: NDArray[Any]) -> tuple[tuple[int, ...], list[Any]]:
     """The leading shape to which both broadcast, and their rows as kernels take them."""
-    from kullback.engines import cpu
-
     leading = x.shape[:-1] if x.shape == y.shape else np.broadcast_shapes(x.shape, y.shape)[:-1]
-    return leading, [cpu.Operand.of(points, leading) for points in (x, y)]
+    return leading, [_engine().Operand.of(points, leading) for points in (x, y)]
 
 
 class Space(ArrayNamespace):
@@ -50,13 +56,12 @@ class Space(ArrayNamespace):
         """Σ term(xp, x, y, *parameters) over the last axis."""
         if not self.is_numpy:
             return self.sum(term(self, x, y, *parameters), axis=-1)
-        from kullback.engines import cpu  # Numba takes a while to import
-        from kullback.engines.cpu.elementwise import elementwise
-
         if x.shape[-1] == 1 and max(x.size, y.size) > _BLOCK_ENTRIES // 4:  # rows cost more
+            from kullback.engines.cpu.elementwise import elementwise
+
             return elementwise(term, [x, y, *map(np.array, parameters)])[0][..., 0]
         leading, operands = _operands(x, y)
-        return cpu.row_sums(term, operands, parameters, self.single).reshape(leading)
+        return _engine().row_sums(term, operands, parameters, self.single).reshape(leading)
 
     def quickly(self, task: Formula, careful: Formula, x: Array, y: Array) -> Array:
         """`careful(x, y)`. For NumPy, a kernel's `task` does the rows that it does not make NaN."""

@@ -38,6 +38,7 @@ class Separable(Potential):
     ) -> None:
         self.domain, self.f, self.first, self.second = domain, f, first, second
         self.term, self.dual, self.parameters = term, dual, parameters
+        self._summand = _WithoutGap(term)
 
     def value(self, xp: Namespace, x: Value) -> Value:
         return xp.sum(self.f(xp, x), axis=-1)
@@ -56,7 +57,7 @@ class Separable(Potential):
 
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
         if gap is None:
-            return xp.total(_WithoutGap(self.term), x, y, self.parameters)
+            return xp.total(self._summand, x, y, self.parameters)
         return xp.sum(self.terms(xp, x, y, gap), axis=-1)
 
 
