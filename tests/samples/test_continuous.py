@@ -10,6 +10,7 @@ import kullback as kb
 from kullback.measures import NAMED
 from kullback.samples import neighbours
 from kullback.samples.cells import Neighbours
+from kullback.samples.ranks import ranking
 
 GRID = np.linspace(-12, 12, 4001)
 P, Q = (stats.norm.pdf(GRID, mean) * (GRID[1] - GRID[0]) for mean in (0, 0.6))
@@ -238,15 +239,18 @@ def test_a_ratio_that_rises_into_a_corner_is_covered(measure):
     )
     halves = np.logaddexp(0, -at_x).mean() + np.logaddexp(0, at_y).mean()
     truth = at_x.mean() if measure == "kl" else math.log(2) - halves / 2
-    for start in (0, 20_000, 40_000):
-        result = kb.estimate(x[start : start + 20_000], y[start : start + 20_000], measure)
-        assert covers(result, truth)
-        assert result.low > 0.7 * truth
+    result = kb.estimate(x[:20_000], y[:20_000], measure)
+    assert covers(result, truth)
+    assert result.value == pytest.approx(truth, rel=0.08)
+    mirrored = kb.estimate(-x[:20_000], -y[:20_000], measure)
+    assert mirrored.value == pytest.approx(result.value, rel=1e-3)
 
 
 def test_a_pole_in_one_column_is_covered():
     x, y = np.random.default_rng(0).random((2, 20_000))
-    assert covers(kb.estimate(x**2.5, y), math.log(0.4) + 1.5)
+    result, truth = kb.estimate(x**2.5, y), math.log(0.4) + 1.5
+    assert covers(result, truth)
+    assert result.value == pytest.approx(truth, rel=0.08)
 
 
 def test_gaps_in_the_tails_of_rounded_floats_keep_the_interval():
@@ -268,3 +272,28 @@ def test_a_bend_that_few_rows_only_hint_at_is_seldom_missed():
     for _, y in draws:
         y[:, 1::2] += (y[:, ::2] ** 2 - 1) / 2
     assert np.mean([covers(kb.estimate(x, y), 0.5) for x, y in draws]) >= 0.85
+
+
+@pytest.mark.parametrize("offset", [0.0, 1e13])
+def test_ranks_are_exact_even_where_only_the_last_bits_differ(offset):
+    columns = offset + np.random.default_rng(0).normal(size=(2, 700))
+    columns[1] = columns[1].round(1)  # with ties, and zeros of both signs
+    ranked = ranking(columns)
+    assert np.array_equal(ranked.order, columns.argsort(kind="stable"))
+    assert np.array_equal(ranked.halves, 2 * stats.rankdata(columns, axis=1) - 1)
+    assert ranked.tied
+
+
+def test_cells_part_the_points_along_their_widest_column():
+    points = np.random.default_rng(0).normal(size=(2, 2_000)).astype(np.float32)
+    points[0] *= 1e4
+    places = points[0].argsort().argsort().astype(np.float32)
+    assert np.abs(Neighbours(points).sums(places) / 16 - places).max() <= 16
+
+
+def test_more_columns_than_the_rows_can_whiten_show_nothing():
+    x, y = normal((12, 20))
+    result = kb.estimate(x, y)
+    assert (result.method, result.low) == ("variational (Donsker-Varadhan)", 0)
+    with pytest.raises(ValueError, match="at most 4 columns with 24 rows"):
+        kb.estimate(x, y, method="neighbours")

@@ -17,7 +17,7 @@ FEWEST_POINTS = 10
 FEW_CLASSES = 20  # numbers with more values than this gain from their order
 MANY_COLUMNS = 24  # beyond which neighbours are no nearer than other points
 _MOST_COLUMNS = 64
-_POINTS_A_COLUMN = 3  # with fewer, whitening leaves all the points equally far apart
+_POINTS_A_COLUMN = 5  # with fewer, whitening leaves the points about equally far apart
 
 
 def counts_or_pool(table: Table, method: Method, seed: int) -> list[ties.Codes] | Pool:

@@ -42,7 +42,7 @@ def entropy(
     if method not in ("auto", "counts", "neighbours"):
         raise ValueError(f"method must be one of auto, counts, neighbours, not {method!r}")
     table, z = table_of(x=x), deviations(confidence)
-    whole = table.columns.dtype.kind == "i" or not (table.columns % 1).any()
+    whole = table.columns.dtype.kind == "i" or (np.floor(table.columns) == table.columns).all()
     if method == "counts" or (method == "auto" and whole):
         result = _from_counts(np.bincount(ties.every_code(table.columns)), z)
     else:

@@ -1,7 +1,9 @@
 """Samples as users hold them, checked and turned into columns of numbers."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
+from itertools import count
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -192,14 +194,13 @@ def _missing(name: str, part: NDArray[Any]) -> ValueError:
 
 
 def _codes(parts: dict[str, NDArray[Any]], column: int) -> NDArray[np.int64]:
-    known: dict[Any, int] = {}
+    known: dict[Any, int] = defaultdict(count().__next__)
     codes = []
     for name, part in parts.items():
-        values = part[column].tolist()
         try:
-            codes += [known.setdefault(value, len(known)) for value in values]
+            codes.append(np.fromiter(map(known.__getitem__, part[column].tolist()), np.int64))
         except TypeError as error:
             raise TypeError(f"{name} must hold numbers or categories: {error}") from None
         if any(value != value for value in known):
             raise _missing(name, part)
-    return np.array(codes)
+    return np.concatenate(codes)

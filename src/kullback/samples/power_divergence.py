@@ -46,37 +46,39 @@ def goodness_of_fit(
         raise ValueError(
             f"counts has {len(observed)} classes, but expected has shape {shares.shape}"
         )
-    if observed[shares == 0].any():
-        return Significance(math.inf, 0.0, "impossible class")
-    observed, shares = observed[shares > 0], shares[shares > 0] / shares.sum()
-    size, random = int(observed.sum()), np.random.default_rng(seed)
+    if not shares.all():
+        if observed[shares == 0].any():
+            return Significance(math.inf, 0.0, "impossible class")
+        observed, shares = observed[shares > 0], shares[shares > 0]
+    shares /= shares.sum()
 
-    def simulate(count: int) -> Floats:
-        return random.multinomial(size, shares, count)
+    def simulate(count: int, random: np.random.Generator) -> Floats:
+        return random.multinomial(int(observed.sum()), shares, count)
 
-    return _tested(observed, shares, len(shares) - 1, simulate, power, draws)
+    return _tested(observed, shares, len(shares) - 1, simulate, power, draws, seed)
 
 
 def independence_test(
     table: Any, *, power: float = 2 / 3, draws: int = 9_999, seed: int = 0
 ) -> Significance:
     """Whether a table's rows of counts share one law. The options are `goodness_of_fit`'s."""
-    from scipy.stats import random_table
-
     if isinstance(table, list | tuple) and any(map(is_labelled, table)):
         rows = {f"table[{place}]": row for place, row in enumerate(table)}
         table = list(align(rows, 0, -1, match_rows=True)[0].values())
     observed = _counts("table", table, 2)
-    observed = observed[observed.any(axis=1)][:, observed.any(axis=0)]
-    rows_sums, column_sums = (observed.sum(axis=axis).astype(np.int64) for axis in (1, 0))
-    shares = np.outer(rows_sums / observed.sum(), column_sums / observed.sum()).ravel()
-    random = np.random.default_rng(seed)
+    down, across = observed.sum(axis=1), observed.sum(axis=0)
+    if not (down.all() and across.all()):
+        observed = observed[down > 0][:, across > 0]
+        down, across = down[down > 0], across[across > 0]
+    shares = np.outer(down / down.sum() ** 2, across).ravel()
 
-    def simulate(count: int) -> Floats:
-        return random_table.rvs(rows_sums, column_sums, size=count, random_state=random)
+    def simulate(count: int, random: np.random.Generator) -> Floats:
+        from scipy.stats import random_table
 
-    freedom = (len(rows_sums) - 1) * (len(column_sums) - 1)
-    return _tested(observed.ravel(), shares, freedom, simulate, power, draws)
+        return random_table.rvs(down, across, size=count, random_state=random)
+
+    freedom = (len(down) - 1) * (len(across) - 1)
+    return _tested(observed.ravel(), shares, freedom, simulate, power, draws, seed)
 
 
 def checked_draws(name: str, draws: int) -> int:
@@ -87,7 +89,7 @@ def checked_draws(name: str, draws: int) -> int:
 
 def _weights(name: str, given: Any) -> Floats:
     weights = to_numpy(as_array(name, given)).astype(float)
-    if not (np.all(weights >= 0) and 0 < weights.sum() < math.inf):
+    if not (0 < weights.sum() < math.inf and weights.min() >= 0):
         raise ValueError(f"{name} must be finite numbers, none negative and not all 0")
     return weights
 
@@ -97,7 +99,7 @@ def _counts(name: str, given: Any, dimensions: int) -> Floats:
     if counts.ndim != dimensions:
         wanted = "a vector" if dimensions == 1 else "a table"
         raise ValueError(f"{name} must be {wanted} of counts, but its shape is {counts.shape}")
-    if (counts % 1).any():
+    if (np.floor(counts) != counts).any():
         raise ValueError(f"{name} must be whole numbers: a test needs counts, not shares")
     return counts
 
@@ -106,15 +108,18 @@ def _tested(
     observed: Floats,
     shares: Floats,
     freedom: int,
-    simulate: Callable[[int], Floats],
+    simulate: Callable[[int, np.random.Generator], Floats],
     power: float,
     draws: int,
+    seed: int,
 ) -> Significance:
     measure, size = Alpha(checked_number("power", power, -10, 10) + 1), float(observed.sum())
     draws = checked_draws("draws", draws)
 
     def statistics(counts: Floats) -> Floats:
-        return 2 * size * arrays.divergence(counts.astype(float), shares, measure, kind="counts")
+        return (
+            2 * size * arrays.divergence(np.asarray(counts, float), shares, measure, kind="counts")
+        )
 
     if freedom == 0:
         return Significance(0.0, 1.0, "χ² law")
@@ -123,7 +128,8 @@ def _tested(
     if size * shares.min() >= _LEAST_EXPECTED * max(1, (power - 1) ** 2):
         return Significance(statistic, float(special.chdtrc(freedom, statistic)), "χ² law")
     batch, as_large = max(_ENTRIES_AT_ONCE // len(shares), 1), 1
+    random = np.random.default_rng(seed)
     for start in range(0, draws, batch):
-        simulated = simulate(min(batch, draws - start)).reshape(-1, len(shares))
+        simulated = simulate(min(batch, draws - start), random).reshape(-1, len(shares))
         as_large += int(np.sum(statistics(simulated) >= statistic * (1 - 1e-12)))
     return Significance(statistic, float(as_large / (draws + 1)), "simulation")
