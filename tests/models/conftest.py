@@ -1,3 +1,4 @@
+import gc
 import shutil
 from functools import partial
 
@@ -5,6 +6,14 @@ import huggingface_hub.constants
 import pytest
 
 from tests.models import tiny
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Freeing a model may collect garbage, which need not visit all that the suite has imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture

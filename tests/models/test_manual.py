@@ -11,6 +11,7 @@ import transformers
 from safetensors import safe_open
 
 from benchmarks.models_gguf import write_gguf
+from kullback.models import documents
 from tests.models import tiny
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -25,6 +26,8 @@ def blocks(language, page):
 @pytest.fixture
 def stand_ins(reference, folders, publish, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    # The built-in text is long at a token for each byte. This fills llama.cpp's two windows.
+    monkeypatch.setattr(documents, "_built_in", lambda: documents.read_text(tiny.TEXTS * 7))
     publish("HuggingFaceTB/SmolLM2-135M", folders[0])
     publish("HuggingFaceTB/SmolLM2-135M-Instruct", folders[1])
     publish("openai-community/gpt2", tiny.save(tiny.model("gpt2"), tmp_path / "stand-in"))

@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from kullback.models.statistics import clustered_mean, holm, paired_tests, quantiles
+from kullback.models.statistics import clustered_mean, paired_tests, quantiles
+from kullback.samples.multiplicity import holm
 from tests.models import tiny
 
 

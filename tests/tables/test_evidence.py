@@ -34,7 +34,3 @@ def test_two_by_two_is_near_fishers_test(part, sizes):
     table = [part, np.subtract(sizes, part)]
     exact = 2 * min(stats.fisher_exact(table, side).pvalue for side in ("less", "greater"))
     assert 0.7 < evidence.two_by_two(np.array(part), np.array(sizes)) / exact < 3
-
-
-def test_holm():
-    assert evidence.holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])

@@ -120,12 +120,12 @@ def test_a_partitioned_folder(frame, tmp_path):
 
 
 def test_a_wide_parquet_file_is_read_in_bands_of_columns(frame, tmp_path, monkeypatch):
-    frame = pd.concat([frame] * 8, ignore_index=True)
+    frame = pd.concat([frame] * 8, ignore_index=True).assign(record=[{"x": 1}] * 1200)
     (folder := tmp_path / "kind=a").mkdir()
     for name in ("1", "2"):
         frame.assign(kind="a").to_parquet(folder / f"{name}.parquet")
     whole = kb.compare_tables(frame, tmp_path, by="paid", joint=True)
-    monkeypatch.setattr(files, "_BAND", 2)
+    monkeypatch.setattr(files, "_BAND", 3)
     monkeypatch.setattr(files, "_BLOCK_BYTES", 1)
     assert kb.compare_tables(frame, tmp_path, by="paid", joint=True) == whole
     assert kb.compare_tables(tmp_path, tmp_path)["kind"].missing.current == 0

@@ -11,6 +11,7 @@ from scipy.special import stdtr, stdtrit
 from kullback.measures import Estimate
 from kullback.models.corpus import Integers
 from kullback.models.results import PairedTest
+from kullback.samples.multiplicity import holm
 
 CONFIDENCE = 0.95
 METHOD = "jackknife over sequences, 95% t interval"
@@ -57,15 +58,8 @@ def paired_tests(ranked: dict[str, Floats], sequences: Integers) -> list[PairedT
         p_values.append(_p_value(*_jackknife(gap, sequences)))
     return [
         PairedTest(better, worse, gap, p_value, p_value < 1 - CONFIDENCE)
-        for (better, worse), gap, p_value in zip(pairs, gaps, holm(p_values), strict=True)
+        for (better, worse), gap, p_value in zip(pairs, gaps, holm(p_values).tolist(), strict=True)
     ]
-
-
-def holm(p_values: list[float]) -> list[float]:
-    """Adjusted so that the chance of any false verdict among them all stays at the level."""
-    order = np.argsort(p_values)
-    scaled = np.take(p_values, order) * np.arange(len(order), 0, -1)
-    return np.minimum(np.maximum.accumulate(scaled), 1)[np.argsort(order)].tolist()
 
 
 def _jackknife(values: Floats, sequences: Integers) -> tuple[float, float, int]:

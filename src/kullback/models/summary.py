@@ -1,5 +1,7 @@
 """From a record for each token to the figures and examples of a report."""
 
+from functools import cache
+
 import numpy as np
 
 from kullback.models.corpus import Corpus, Integers
@@ -165,9 +167,10 @@ def _guesses(vocabulary: Vocabulary, prediction: np.void) -> list[Guess]:
 
 def _favourites(reference: SavedReference, scores: np.ndarray) -> list[tuple[Guess, Guess]]:
     shown = scores[: reference.corpus.scored[:_PASSAGE_TOKENS].sum()]
+    label = cache(reference.vocabulary.label)
 
     def best(side: str) -> list[Guess]:
-        labels = map(reference.vocabulary.label, shown[side]["guesses"][:, 0].tolist())
+        labels = map(label, shown[side]["guesses"][:, 0].tolist())
         return list(map(Guess, labels, shown[side]["probabilities"][:, 0].tolist()))
 
     return list(zip(best("reference"), best("candidate"), strict=True))

@@ -158,12 +158,3 @@ def _upper_tail(z: float, skew: float) -> float:
         return float(erfc(z / sqrt(2)) / 2)
     shape = 4 / skew**2
     return float(gammaincc(shape, max(shape + z * sqrt(shape), 0.0)))
-
-
-def holm(p_values: Any) -> Floats:
-    """Adjusted so that the chance of any false alarm is at most the level asked of each."""
-    order = np.argsort(p_values)
-    scaled = np.asarray(p_values, float)[order] * np.arange(len(order), 0, -1)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.minimum(np.maximum.accumulate(scaled), 1)
-    return adjusted

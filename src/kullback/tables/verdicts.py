@@ -9,6 +9,7 @@ import numpy as np
 
 from kullback.measures import JS, Estimate, Measure
 from kullback.samples.counts import estimate_from_counts
+from kullback.samples.multiplicity import holm
 from kullback.tables import evidence
 from kullback.tables.classes import Classes, classes_of
 from kullback.tables.columns import Column, Sides
@@ -74,7 +75,7 @@ class Rule:
     families: int
 
     def adjusted(self, p_values: Sequence[float] | Floats) -> list[float]:
-        return np.minimum(evidence.holm(p_values) * self.families * _MARGIN, 1).tolist()
+        return np.minimum(holm(p_values) * self.families * _MARGIN, 1).tolist()
 
     def verdict(self, p_value: float, effect: float, most: float) -> Verdict:
         if p_value <= self.alpha and effect >= self.min_effect:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from kullback.models.results import CandidateResult, ModelComparison
@@ -87,8 +88,9 @@ def _escaped(table: Table) -> Table:
 
 def _token_data(candidate: CandidateResult) -> dict[str, Any]:
     """For the script: each shown token's KL and best guesses, and the KL that gets full colour."""
+    shown = cache(visible)
     rows = [
-        [number(kl), *(visible(content.guess(guess)) for guess in guesses)]
+        [number(kl), *(shown(content.guess(guess)) for guess in guesses)]
         for kl, guesses in zip(candidate.token_kl.tolist(), candidate.favourites, strict=False)
     ]
     usable = not candidate.identical and 0 < candidate.kl.p99 < math.inf
