@@ -264,6 +264,11 @@ def test_batches_broadcast_and_libraries_mix():
     np.testing.assert_allclose(kb.kl(stats.norm(many[::-1]), stats.norm()), many[::-1] ** 2 / 2)
 
 
+def test_products_of_counts_and_of_reals_never_overlap():
+    counts, reals = td.Poisson(torch.ones(2)), td.Normal(torch.ones(2), 1.0)
+    assert kb.kl(td.Independent(counts, 1), td.Independent(reals, 1)) == INF
+
+
 def test_a_shared_transform_changes_nothing():
     squash = [td.TanhTransform()]
     p, q = (td.TransformedDistribution(td.Normal(m, 30.0), squash) for m in (0.0, 30.0))
@@ -276,6 +281,7 @@ def test_a_shared_transform_changes_nothing():
         (stats.norm(0, [1, -1]), stats.norm(), ValueError, r"p's scale\[1\] must be positive"),
         (stats.gamma(2), stats.gamma(-2), ValueError, "q has a=-2"),
         (stats.binom(2.5, 0.5), stats.binom(2.5, 0.5), ValueError, "n=2.5"),
+        (stats.poisson(1, INF), stats.poisson(2, INF), ValueError, "p's loc must be finite"),
         (stats.t(3), stats.norm(np.nan), ValueError, "q's loc must be finite"),
         (stats.Normal(mu=0, sigma=-1), stats.norm(), ValueError, "p's"),
         (td.Normal(0.0, -1.0, validate_args=False), stats.norm(), ValueError, "p's scale"),

@@ -137,6 +137,7 @@ def test_the_continuous_record_estimator():
         (lambda: OrnsteinUhlenbeck.fit([1, 2, 4, 3], times=[0, 1, 1, 2]), r"times\[2\]"),
         (lambda: OrnsteinUhlenbeck.fit([1, 2, 4, 3], times=[0, 1]), "4 times"),
         (lambda: OrnsteinUhlenbeck.fit([1, 1, 1, 1], 1), "does not vary"),
+        (lambda: OrnsteinUhlenbeck.fit([1, 2, 3, 4], 1), "no volatility"),
         (lambda: OrnsteinUhlenbeck.fit([1, -1, 1.1, -1, 0.9], 1), "too coarse"),
         (lambda: OrnsteinUhlenbeck.fit([1, -1, 1.1, -1, 0.9], [1, 2, 1, 1.5]), "too coarse"),
         (lambda: kl(PLANE, OrnsteinUhlenbeck(1), 1), "dimension"),

@@ -130,6 +130,6 @@ def gibbs_posterior(
     for _ in range(1 if method == "catoni" else 8):
         risk, kl = np.transpose([roughly(x) for x in tried])
         at = int(certify(risk, kl=kl).argmin())
-        best, around = tried[at], tried[[max(at - 1, 0), min(at + 1, len(tried) - 1)]]
-        tried = np.exp(np.linspace(*np.log(around), 9))
+        best, low, high = tried[np.clip([at, at - 1, at + 1], 0, len(tried) - 1)]
+        tried = low * (high / low) ** np.linspace(0, 1, 9)
     return posterior(best)

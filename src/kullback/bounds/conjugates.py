@@ -1,7 +1,7 @@
 """The slope and the convex conjugate of any measure's f, from the measure's own term."""
 
+from dataclasses import dataclass
 from math import asinh, inf, isnan, nan, prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -48,7 +48,8 @@ def _within_reach(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
     return xp.maximum(xp.minimum(log_ratio, high), low)
 
 
-class _OfMeasure(NamedTuple):
+@dataclass(frozen=True)
+class _OfMeasure:
     """A formula with its measure filled in. Equal ones share a kernel, which closures would not."""
 
     formula: Formula

@@ -45,10 +45,8 @@ class Averages:
             self.points = draws.draw(dist, count, np.random.default_rng(seed))
             self.log_weights: Any = np.full(count, -log(count))
         elif outcomes := listed(dist):
-            self.points, self.log_weights = (
-                outcomes[0],
-                Table(outcomes[1], "counts").log_probabilities(),
-            )
+            self.points = outcomes[0]
+            self.log_weights = Table(outcomes[1], "counts").log_probabilities()
         elif objects.event_shape(dist):
             raise NotImplementedError(
                 f"{name} has several dimensions, where means can only be sampled; pass samples="
@@ -79,11 +77,8 @@ class Averages:
         inside, stuck = logs > -inf, points.x == points.anchor
         x = np.where(stuck, np.nextafter(points.anchor, points.side * inf), points.x)
         found = self.call(f, x[inside])
-        if (
-            heavy := stuck
-            & (logs + points.log_distance > -16)
-            & (points.distance < 1e-3 * abs(x - points.anchor))
-        ).any():
+        heavy = stuck & (logs + points.log_distance > -16)
+        if (heavy := heavy & (points.distance < 1e-3 * abs(x - points.anchor))).any():
             next_door = x[heavy][:1] + (x - points.anchor)[heavy][:1] * np.array([0.0, 15.0])
             near, far = numbers(self.call(f, next_door))
             if not np.isclose(near, far, rtol=1e-6, atol=1e-6):
@@ -97,9 +92,7 @@ class Averages:
 
     def _line(self, f: Function) -> Line:
         piece = law_of(self.dist)[0]
-        middle = np.append(piece.centres[len(piece.centres) // 2], []).clip(
-            piece.low + piece.discrete / 2
-        )
+        middle = piece.centres[[len(piece.centres) // 2]].clip(piece.low + piece.discrete / 2)
         tracked = frameworks.carries_gradient(self.call(f, piece.place(middle)))
         line = Line([self.dist], tracked=tracked)
         line.tolerance, line.parts = max(line.tolerance, self.tolerance), _PARTS
@@ -117,9 +110,8 @@ class Averages:
         def integrand(xp: Namespace, points: Points, log_density: Value) -> tuple[Value, float]:
             log_density, values = self._along(f, points, log_density)
             total = log_density + values
-            return frameworks.namespace(total).where(
-                1e-13 * abs(values) > 1 + abs(total), nan, total
-            ), 1.0
+            rounded_away = 1e-13 * abs(values) > 1 + abs(total)
+            return frameworks.namespace(total).where(rounded_away, nan, total), 1.0
 
         with np.errstate(all="ignore"):
             if self.points is None:
@@ -156,11 +148,8 @@ class Tilted:
     def pieces(self, tracked: bool) -> list[Piece]:
         def tilted(piece: Piece) -> Piece:
             def log_density(z: Floats) -> Array:
-                z = (
-                    z
-                    if piece.discrete
-                    else z.clip(np.nextafter(piece.low, inf), np.nextafter(piece.high, -inf))
-                )
+                if not piece.discrete:
+                    z = z.clip(np.nextafter(piece.low, inf), np.nextafter(piece.high, -inf))
                 logs = self._tilt(piece.log_density(z), piece.place(z))
                 return logs if tracked else numbers(logs)
 

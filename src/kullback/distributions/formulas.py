@@ -48,7 +48,7 @@ def like_inputs(result: Array, *values: Any) -> Array:
     """`result` in the library and precision of the arrays among `values`."""
     if not (tensors := _tensors(values)):
         bits = [conversion.precision(x) for x in values if getattr(x, "ndim", 0)] or [
-            conversion.precision(x) for x in values if isinstance(x, np.floating)
+            8 * x.itemsize for x in values if isinstance(x, np.floating)
         ]
         with np.errstate(over="ignore", under="ignore"):
             return np.asarray(result, np.float32 if 0 < max(bits, default=0) < 64 else float)[()]

@@ -60,9 +60,7 @@ class Line:
         """NaN where a power of the ratio has magnified the log-densities' rounding past all use."""
         if not self.steepness:
             return exponent
-        rounding = sum(xp.where(x > -inf, abs(x), 0.0) for x in logs) * (
-            2e-16 * (1 + self.steepness)
-        )
+        rounding = 2e-16 * (1 + self.steepness) * sum(xp.where(x > -inf, abs(x), 0.0) for x in logs)
         magnified = exponent > xp.maximum(*logs)
         return xp.where(magnified & (rounding > 1e-3 * (1 + abs(exponent))), nan, exponent)
 

@@ -83,10 +83,8 @@ def _quick_renyi(p: Any, q: Any, order: Any) -> Array | None:
     value = closed_forms.renyi(p, q, order)
     if value is not None or not is_kl(order) or tables.categorical(p) is not None:
         return value
-    if objects.is_discrete(p) != objects.is_discrete(q):
-        return None
     if objects.is_discrete(p):
-        members.check(p=p, q=q)
+        members.check(p=p, q=q)  # PyTorch's formulas take a number of trials that is not whole
     return closed_forms.known_to_torch(p, q)
 
 
@@ -118,11 +116,12 @@ def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
 
 def _divergence(p: Any, q: Any, measure: Measure) -> Array:
     p, q = _untransformed(p, q)
+    if objects.is_discrete(p) != objects.is_discrete(q):
+        members.check(p=p, q=q)
+        return np.float64(terms.without_overlap(measure))
     if (value := closed_forms.through_renyi(_quick_renyi, p, q, measure)) is not None:
         return value
     members.check(p=p, q=q)
-    if objects.is_discrete(p) != objects.is_discrete(q):
-        return np.float64(terms.without_overlap(measure))
     p, q = members.as_scalar(p), members.as_scalar(q)
     if pair := tables.paired(p, q):
         return tables.divergence(*pair, measure)

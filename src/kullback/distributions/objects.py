@@ -63,6 +63,8 @@ def batch_shape(dist: Any) -> tuple[int, ...]:
         return tuple(dist.batch_shape)
     if parts := classic(dist):
         return np.broadcast(*parts.values).shape
+    if hasattr(dist, "components"):  # SciPy mixes only single distributions
+        return ()
     return np.shape(dist.support()[0]) if is_random_variable(dist) else ()
 
 

@@ -67,7 +67,7 @@ def _log_normal(source: Source) -> Any:
 
 def _gamma(source: Source) -> Any:
     mean = source.mean(lambda x: x)
-    spread = _log_spread(source, lambda x: x, mean, "gamma")
+    spread = float(_log_spread(source, lambda x: x, mean, "gamma"))
     shape = _solved(lambda a: -_digamma_less_log(a) - spread, 0.4 / spread, 1.1 / spread)
     return stats.gamma(shape, scale=mean / shape)
 

@@ -19,7 +19,7 @@ class _Namespace(DualNamespace):
         return self.base.round(value_of(x))
 
     def exp_and_expm1(self, x: Value) -> tuple[Value, Value]:
-        return (super() if isinstance(x, Dual) else self.base).exp_and_expm1(x)
+        return super().exp_and_expm1(x) if isinstance(x, Dual) else self.base.exp_and_expm1(x)
 
     def product_difference(self, a: Value, b: Value, c: Value, d: Value) -> Value:
         value = self.base.product_difference(*map(value_of, (a, b, c, d)))

@@ -106,14 +106,30 @@ def _likeliest_rate(steps: Steps) -> float:
     return optimize.brentq(score, here, here + stride, xtol=1e-13 * abs(stride))
 
 
+def _information(means: list[Floats], variance: Floats, of_variance: Floats) -> Floats:
+    """Fisher's, about the rate, the pull and the log-volatility."""
+    information = np.zeros((3, 3))
+    information[:2, :2] = (slopes := np.array(means)) / variance @ slopes.T
+    information[0, 0] += of_variance @ of_variance / 2
+    information[0, 2] = information[2, 0] = of_variance.sum()
+    information[2, 2] = 2 * len(variance)
+    return information
+
+
 def _with_errors(
-    steps: Steps, rate: float, pull: float, variance: float, information: Floats
+    steps: Steps,
+    rate: float,
+    pull: float,
+    variance: float,
+    means: list[Floats],  # the slopes of each step's mean, in the rate and in the pull
+    spread: Floats,  # its variance, per unit of `variance`
+    of_variance: Floats,  # the slope of that one's logarithm in the rate
 ) -> tuple[Parameters, Parameters]:
-    """From Fisher's information about the rate, the pull and the log-volatility."""
     if not variance > 1e-26 * np.mean(steps.change**2 / steps.length):
         raise ValueError("path follows its drift exactly, so it has no volatility to fit")
     if steps.free_mean and rate == 0:
         raise ValueError("path shows no pull at all, so it has no mean; give mean=")
+    information = steps.repeats * _information(means, variance * spread, of_variance)
     if not steps.free_mean:
         information[1] = information[:, 1] = 0, 1, 0
     covariance = np.linalg.inv(information)
@@ -125,25 +141,12 @@ def _with_errors(
     return Parameters(float(rate), float(mean), float(volatility)), Parameters(*errors.tolist())
 
 
-def _information(
-    steps: Steps, means: list[Floats], variance: Floats, of_variance: Floats
-) -> Floats:
-    """Of normal steps, from their means' slopes in rate and pull, and log-variances' in rate."""
-    information = np.zeros((3, 3))
-    information[:2, :2] = (slopes := np.array(means)) / variance @ slopes.T
-    information[0, 0] += of_variance @ of_variance / 2
-    information[0, 2] = information[2, 0] = of_variance.sum()
-    information[2, 2] = 2 * len(variance)
-    return information * steps.repeats
-
-
 def exact(steps: Steps) -> tuple[Parameters, Parameters]:
     """By the likelihood of the Gaussian transitions, which holds on any grid."""
     rate = _likeliest_rate(steps)
     pull, variance, _, reach, spread = _profile(steps, rate)
     of_mean, of_variance = _slopes(steps, rate, pull, reach)
-    information = _information(steps, [of_mean, reach], variance * spread, of_variance)
-    return _with_errors(steps, rate, pull, variance, information)
+    return _with_errors(steps, rate, pull, variance, [of_mean, reach], spread, of_variance)
 
 
 def continuous(steps: Steps) -> tuple[Parameters, Parameters]:
@@ -151,5 +154,4 @@ def continuous(steps: Steps) -> tuple[Parameters, Parameters]:
     pull, rate = _regression(steps)
     variance = float(steps.change @ steps.change / steps.length.sum())
     means = [-steps.level * steps.length, steps.length]
-    information = _information(steps, means, variance * steps.length, np.zeros(1))
-    return _with_errors(steps, rate, pull, variance, information)
+    return _with_errors(steps, rate, pull, variance, means, steps.length, np.zeros(1))

@@ -131,7 +131,8 @@ def _log_density(xp: Namespace, family: Any, p: Values, x: Value) -> Value:
     return family.log_density(xp, x, p)
 
 
-class _Checked(NamedTuple):
+@dataclass(frozen=True)
+class _Checked:
     """A quantity of one or two members as a formula of single numbers. Invalid ones give NaN."""
 
     quantity: Formula
@@ -163,9 +164,13 @@ def _narrowest(*members: Member) -> Family:
 
 
 def agree(a: Any, b: Any) -> bool:
-    if a is b or (type(a) is type(b) is float):
-        return a is b or a == b
-    return bool((formulas.numbers(a) == formulas.numbers(b)).all())
+    """Whether two parameters are equal and finite."""
+    if isinstance(a, int | float) and isinstance(b, int | float):
+        return a - b == 0
+    if a is b and not formulas.can_look(a):
+        return True
+    a, b = formulas.numbers(a), formulas.numbers(b)
+    return bool(((a == b) & (abs(a) < inf)).all())
 
 
 def is_kl(order: Any) -> bool:

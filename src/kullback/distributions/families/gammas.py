@@ -12,6 +12,8 @@ from kullback.distributions.special import (
 )
 from kullback.measures.definition import Namespace, Value
 
+_SLIGHT = 0.005  # the share up to which `log_gamma_gap_fall` has eleven digits
+
 
 def _means_gap(xp: Namespace, p: Values, q: Values) -> Value:
     (p_shape, p_rate), (q_shape, q_rate) = p, q
@@ -95,7 +97,7 @@ def lopsided_kl(
 
     `others` is the sum of their `log_gamma_gap`s.
     """
-    slight = (b < 0.005 * y) & (a < 0.005 * x)
+    slight = (b < _SLIGHT * y) & (a < _SLIGHT * x)
     return xp.where(slight, others + log_gamma_gap_fall(xp, y, x, b, a), kl)
 
 
@@ -113,7 +115,9 @@ def _beta_kl(xp: Namespace, p: Values, q: Values) -> Value:
         rough = xp.detach(kl)
         return lopsided_kl(xp, rough, log_gamma_gap(xp, b, a), y, x, b, a) + (kl - rough)
 
-    return xp.patch(is_lopsided(kl, total), kl, without_total)
+    return xp.patch(
+        is_lopsided(kl, total) & (xp.minimum(*p) < _SLIGHT * totals[0]), kl, without_total
+    )
 
 
 def _beta_entropy(xp: Namespace, p: Values) -> Value:

@@ -47,7 +47,7 @@ def _measured(survey: Survey, panels: Panels) -> Floats:
     )
     log_units = top + np.log(panels.stop - panels.start)
     errors = abs(sums[..., 1:]).sum(axis=2) / 2
-    return np.stack([log_units, sums[..., 0], abs(sizes), errors, cliffs])
+    return np.array([log_units, sums[..., 0], abs(sizes), errors, cliffs])
 
 
 def _infinite(signs: set[float], panels: Panels) -> Integral:
@@ -76,7 +76,8 @@ def _refined(
         return _infinite(signs, panels), 0.0
     if len(panels.ray) == 0:
         return Integral(0.0, 0.0, panels), 1.0
-    parts = max(parts, 32) if thorough else parts
+    # A few more nodes cost less than another round.
+    parts = max(parts, 32 if thorough else 48 // len(panels.ray))
     panels = survey.rays.split(panels, parts) if parts > 1 else panels
     table, beyond = _measured(survey, panels), _of_tails(tails, rows)
     most = _MOST_PANELS + 4 * len(panels.ray)
@@ -84,7 +85,8 @@ def _refined(
         whole = np.concatenate([table, beyond], axis=2)
         if (unbounded := whole[0, -1] == inf).any():
             return _infinite(set(np.sign(whole[1, -1, unbounded])), panels), 0.0
-        top = np.nan_to_num(whole[0].max(axis=1), neginf=0.0)
+        top = whole[0].max(axis=1)
+        top[top == -inf] = 0.0
         sums, sizes, errors, cliffs = whole[1:] * np.exp(whole[0] - top[:, None])
         allowed = tolerance * sizes.sum(axis=1)
         allowed[:-1] *= 10

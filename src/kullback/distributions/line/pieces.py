@@ -101,10 +101,9 @@ class Piece:
             z = np.rint(start + points.side * points.distance)
             return z.clip(self.low + 0.5, self.high - 0.5)
         # At an anchor itself, step just to the side, since the density may jump there.
-        z = start + points.side * np.maximum(
-            points.distance / self.scale, 4e-16 * abs(start) + 1e-300
-        )
-        return z.clip(nextafter(self.low, inf), nextafter(self.high, -inf))
+        least = 4e-16 * abs(start) + 1e-300
+        z = start + points.side * np.maximum(points.distance / self.scale, least)
+        return np.minimum(np.maximum(z, nextafter(self.low, inf)), nextafter(self.high, -inf))
 
     def at(self, points: Points) -> Array:
         z, corrections = self.standardised(points), []

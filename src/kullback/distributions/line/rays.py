@@ -109,7 +109,11 @@ class Rays:
         return steps
 
     def split(self, panels: Panels, parts: int) -> Panels:
-        cuts = self.snapped(np.linspace(panels.start, panels.stop, parts + 1, axis=1))
+        cuts = panels.start[:, None] + np.outer(
+            panels.stop - panels.start, np.arange(parts + 1) / parts
+        )
+        cuts[:, -1] = panels.stop
+        cuts = self.snapped(cuts)
         start, stop = cuts[:, :-1].ravel(), cuts[:, 1:].ravel()
         some = stop > start
         return Panels(np.repeat(panels.ray, parts)[some], start[some], stop[some])

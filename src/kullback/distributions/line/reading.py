@@ -107,12 +107,8 @@ def _classic(parts: Classic, index: Index) -> Piece:
         return values if np.shape(values) == z.shape else np.broadcast_to(values, z.shape)
 
     if parts.name == "vonmises":  # its density repeats along the line, so loc is only a phase
-        return _piece(
-            lambda z: called(generator._logpdf, z - loc / scale),
-            (-pi, pi),
-            False,
-            scale=float(scale),
-        )
+        phase = placed.pop("loc") / scale
+        return _piece(lambda z: called(generator._logpdf, z - phase), (-pi, pi), False, **placed)
     if hasattr(generator, "xk"):
         return _listed(generator.xk, np.log(generator.pk), float(loc))
     if isinstance(generator, stats.rv_histogram):

@@ -49,7 +49,7 @@ class Survey:
         densities = [pieces.log_density(law, points) for law in self.laws]
         exponent, factor = map(numbers, self.integrand(self.xp, points, *densities))
         logs = np.where(exponent == -inf, -inf, exponent + np.log(abs(factor)))
-        rows = np.stack([*densities, logs]) + log_stretch
+        rows = np.array([*densities, logs]) + log_stretch
         if not rows.max() < inf:
             matters = rows[:-1].max(axis=0) > NEGLIGIBLE
             rows[-1][self.is_false_infinity(points, densities, logs, matters)] = nan
@@ -102,9 +102,8 @@ class Survey:
         noise = np.logical_or.accumulate((logs[:-1] > 7).any(0) & (pace - pace[:, :1] > 20), axis=1)
         logs[:, noise & self.rays.is_open[:, None]] = nan
         if (unbounded := logs[-1] == inf).any():
-            return Panels(every[:0], pace[0, :0], pace[0, :0]), [
-                Tail(-1, inf, s, 0.0) for s in set(signs[unbounded])
-            ]
+            none = Panels(every[:0], pace[0, :0], pace[0, :0])
+            return none, [Tail(-1, inf, sign, 0.0) for sign in set(signs[unbounded])]
         fresh = np.diff(rungs, prepend=-1.0) > 0
         known = (logs > -inf) & fresh
         floor = np.where(known, logs, -inf).max(axis=(1, 2), keepdims=True) + NEGLIGIBLE
@@ -117,15 +116,11 @@ class Survey:
                 if len(at) < 3:
                     continue
                 last = at[-1]
-                ended = (
-                    not fresh[ray, last + 1 :].any()
-                    or not (logs[:-1, ray, last] > NEGLIGIBLE).any()
-                )
-                tail = ended and _tail(row, pace[ray, at], logs[row, ray, at], floor[row, 0, 0])
-                if tail:
-                    tails.append(
-                        tail._replace(sign=signs[ray, last] if row == len(self.laws) else 1.0)
-                    )
+                if fresh[ray, last + 1 :].any() and (logs[:-1, ray, last] > NEGLIGIBLE).any():
+                    continue  # it stops short of the ray's end, where a density still has weight
+                if tail := _tail(row, pace[ray, at], logs[row, ray, at], floor[row, 0, 0]):
+                    is_density = row < len(self.laws)
+                    tails.append(tail if is_density else tail._replace(sign=signs[ray, last]))
                     reach[ray] = min(reach[ray], last)
         used, rung = np.nonzero(fresh[:, 1:] & (np.arange(1, rungs.shape[1]) <= reach[:, None]))
         return Panels(used, rungs[used, rung], rungs[used, rung + 1]), tails

@@ -39,10 +39,8 @@ class Gaussian(NamedTuple):
                     return value.clip(0)
             elif p.loadings.shape[-1] == q.loadings.shape[-1] == 0:
                 return low_rank.diagonal_renyi(p, q, shift, order)
-        *pair, apart = _on_shared_support(self, other, shift)
-        value = (
-            dense.kl(pair[0], pair[1], shift) if is_kl else _renyi(pair[0], pair[1], shift, order)
-        )
+        own, others, apart = _on_shared_support(self, other, shift)
+        value = dense.kl(own, others, shift) if is_kl else _renyi(own, others, shift, order)
         return value if apart is None else frameworks.namespace(shift).where(apart, inf, value)
 
     def never_meets(self, other: "Gaussian") -> bool:
@@ -60,9 +58,8 @@ class Gaussian(NamedTuple):
             logs = algebra.log_determinant(spread.factor)
         else:
             xp = frameworks.namespace(spread.factor)
-            kept = (
-                xp.arange(rank, 0, -1, device=spread.factor.device) <= spread.flat.rank[..., None]
-            )
+            places = xp.arange(rank, 0, -1, device=spread.factor.device)
+            kept = places <= spread.flat.rank[..., None]
             logs = xp.log(xp.where(kept, xp.linalg.eigvalsh(spread.dense()), 1.0)).sum(-1)
             rank = widened(spread.flat.rank)[0]
         each = {0: inf, 1: 1.0, inf: 0.0}.get(order)
@@ -93,11 +90,10 @@ def _on_shared_support(
     matrix = own.dense()
     scaled = matrix / scales[..., :, None] / scales[..., None, :]
     leak = (scaled * projector).sum((-2, -1)) > tolerance * algebra.diagonal(scaled).sum(-1)
-    off = algebra.squares(projector @ (shift / scales)[..., None])
+    steps = (shift / scales)[..., None]
+    off = algebra.squares(projector @ steps)
     rounding = algebra.squares((widened(p.mean, shift)[0] / scales)[..., None]) * tolerance**2
-    apart = (
-        apart | leak | (off > tolerance * algebra.squares((shift / scales)[..., None]) + rounding)
-    )
+    apart = apart | leak | (off > tolerance * algebra.squares(steps) + rounding)
     # The same padding on both adds equal, independent coordinates, which no divergence sees.
     padded = algebra.cholesky(matrix + other.flat.padding)[0]
     return own._replace(factor=padded), other, apart

@@ -3,6 +3,7 @@
 from math import inf
 from typing import NamedTuple
 
+from kullback.distributions.families.family import mix
 from kullback.distributions.formulas import evaluate, summed
 from kullback.distributions.matrices import algebra
 from kullback.distributions.matrices.algebra import squares
@@ -20,7 +21,7 @@ class LowRank(NamedTuple):
 
     def capacitance(self) -> tuple[Array, Array]:
         """The loadings in units of the noise, W, and the Cholesky factor of I + WᵀW."""
-        scaled = self.loadings / self.variances[..., None] ** 0.5
+        scaled = self.loadings * self.variances[..., None] ** -0.5
         return scaled, algebra.cholesky(algebra.identity(scaled) + scaled.mT @ scaled)[0]
 
     def log_determinant(self) -> Array:
@@ -33,14 +34,11 @@ def _diagonal_kl(xp: Namespace, p: Value, q: Value, shift: Value) -> Value:
 
 
 def _diagonal_renyi(xp: Namespace, p: Value, q: Value, shift: Value, order: Value) -> Value:
-    blend = p + order * (q - p)
-    blend = xp.where(order > 0.5, q + (1 - order) * (p - q), blend)
+    blend = mix(xp, q, p, order)
     exists = blend > 0
     blend = xp.guard(exists, blend, p)
-    from_p, from_q = (
-        log_gap(xp, p, blend, order * (p - q)),
-        log_gap(xp, q, blend, (1 - order) * (q - p)),
-    )
+    from_p = log_gap(xp, p, blend, order * (p - q))
+    from_q = log_gap(xp, q, blend, (1 - order) * (q - p))
     value = from_p + order / (1 - order) * from_q + order * shift * (shift / blend)
     return xp.where(exists, 0.5 * value, inf)
 
@@ -55,14 +53,14 @@ def kl(p: LowRank, q: LowRank, shift: Array) -> tuple[Array, Array]:
     if p.loadings.shape[-1] == q.loadings.shape[-1] == 0:
         return plain, plain * 0.0
     scaled, factor = q.capacitance()
-    directions = algebra.solve_lower(factor, scaled.mT)
-    noise = q.variances[..., None] ** 0.5
-    loadings = p.loadings / noise
+    directions = scaled @ algebra.solve_lower(factor, algebra.identity(factor)).mT
+    per_noise = q.variances[..., None] ** -0.5
+    loadings = p.loadings * per_noise
     added = squares(loadings) + algebra.log_determinant(factor)
     taken = (
-        squares(directions @ loadings)
-        + squares(directions @ (shift[..., None] / noise))
-        + ((directions * directions).sum(-2) * (p.variances / q.variances)).sum(-1)
+        squares(directions.mT @ loadings)
+        + squares((shift[..., None] * per_noise).mT @ directions)
+        + summed(summed(directions * directions) * (p.variances / q.variances))
         + algebra.log_determinant(p.capacitance()[1])
     )
     return plain + 0.5 * (added - taken), taken

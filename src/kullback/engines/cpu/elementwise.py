@@ -25,6 +25,7 @@ _SHARE = 1 << 17  # entries that a thread takes at a time
 _AHEAD = 256  # entries; the processor does not fetch so many streams early enough by itself
 _POINTER, _FLOATS = ir.PointerType(), {4: F32, 8: F64}
 _WALK: Any = ("buffered", "delay_bufalloc", "external_loop", "grow_inner", "ranged", "zerosize_ok")
+_WALK += ("refs_ok",)  # an integer beyond 64 bits comes as an object
 _REPEATED, _READ = ("readonly",), ("readonly", "contig")
 _WRITTEN = ("writeonly", "allocate", "contig")
 
