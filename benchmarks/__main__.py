@@ -25,6 +25,7 @@ AREAS = {
     "tables": ["tables"],
     "models": ["models"],
     "applications": ["sweep applications"],
+    "errors": ["arrays_errors"],
     "verdicts": ["tables_verdicts"],
     "estimates": ["samples"],
 }

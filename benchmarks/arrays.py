@@ -17,8 +17,7 @@ import kullback as kb
 from benchmarks import arrays_peers as peers
 from benchmarks.pages import print_table, target
 from benchmarks.timing import best_times, run_parts
-from kullback.measures import NAMED, resolve
-from tests import cases, engines, truth
+from kullback.measures import NAMED
 
 SHAPES = [(100_000,), (10_000_000,), (100_000, 16), (1_000, 10_000)]
 LOGIT_SHAPES = [(256, 50_257), (64, 151_936)]
@@ -157,27 +156,8 @@ def first_call():
     target("Arrays", "start and first call, warm, s", min(seconds[1:]), at_most=1)
 
 
-def accuracy():
-    """The worst error on the tests' hard inputs, drawn with a seed that the tests do not use."""
-
-    def worst(engine, dtype):
-        for kind in cases.KINDS:
-            _, p, q = cases.hard_pairs(kind, dtype, seed=7, subnormals=engine is not engines.by_jax)
-            for measure in cases.MEASURES:
-                values = engine(resolve(measure), [p, q], kind)
-                for value, *pair in zip(values, p, q, strict=True):
-                    yield truth.relative_error(value, truth.divergence(*pair, measure, kind), dtype)
-
-    named = {"Numba": engines.by_numba, "Portable, PyTorch": engines.by_torch}
-    named["Portable, jax.jit"] = engines.by_jax
-    rows = (
-        (x, *(max(worst(named[x], dtype)) for dtype in (np.float64, np.float32))) for x in named
-    )
-    print_table("Worst relative error against mpmath", ["Engine", "float64", "float32"], rows)
-
-
 def main(chosen=()):
-    run_parts([probabilities, small, of_logits, pairwise, measures, first_call, accuracy], chosen)
+    run_parts([probabilities, small, of_logits, pairwise, measures, first_call], chosen)
 
 
 if __name__ == "__main__":

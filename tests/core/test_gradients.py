@@ -116,6 +116,12 @@ def test_asking_for_a_gradient_does_not_change_the_value():
     assert kb.kl(p.requires_grad_(), q) == plain == torch.vmap(lambda p: kb.kl(p, q))(p[None])
 
 
+def test_a_constant_may_be_measured_under_a_transformation():
+    p, q = map(torch.tensor, (P, Q))
+    slopes = torch.func.grad(lambda x: x @ kb.kl(p, q))(torch.ones(3, dtype=p.dtype))
+    assert_allclose(slopes, (P * np.log(P / Q)).sum(1), rtol=1e-12)
+
+
 def test_a_shared_zero_has_no_gradient():
     p, q = tensors([0.25, 0.75, 0], [0.5, 0.5, 0])
     assert all(x.isfinite().all() for x in torch.autograd.grad(kb.kl(p, q), (p, q)))

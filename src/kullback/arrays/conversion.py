@@ -70,11 +70,12 @@ def to_numpy(x: Array) -> NDArray[Any]:
     if not frameworks.is_torch(x):
         return np.from_dlpack(x)
     torch = sys.modules["torch"]
-    if x.dtype != torch.bfloat16:
-        return x.numpy(force=True)
-    import ml_dtypes
+    with torch._C._DisableFuncTorch():  # which would hide even a constant's memory
+        if x.dtype != torch.bfloat16:
+            return x.numpy(force=True)
+        import ml_dtypes
 
-    return x.detach().resolve_neg().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
+        return x.detach().resolve_neg().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
 
 
 def beside(like: Array, x: Array, dtype: Any = None) -> Array:
