@@ -31,7 +31,6 @@ distillation(torch.zeros(2, 3), torch.eye(2, 3, requires_grad=True)).backward()
 # What each extra is for: the arguments of a command, or else Python.
 USES = [
     ("", ["arrays", "p.npy", "p.npy"]),
-    ("", CORE),
     ("torch", LOSS),
     ("gpu", "import kullback.engines.gpu"),
     ("trl", "from kullback.integrations.trl import DistillationTrainer, GKDTrainer"),
@@ -40,6 +39,8 @@ USES = [
     ("cluster", "kb.bregman.KMeans(2).fit([[0], [1], [9]])"),
     ("plot", "kb.plot.tangent(kb.bregman.Burg())"),
 ]
+# These need no extra, or cannot be written without theirs, so each runs in one environment only.
+ALSO = {"": CORE, "dask": "import dask.array as da; kb.entropy(da.full((4, 2), 0.5)).compute()"}
 EXTRAS = [*(extra for extra, _ in USES if extra), "dask"]
 INPUTS = """
 import importlib.util, numpy
@@ -48,7 +49,6 @@ if importlib.util.find_spec("transformers"):
     import tiny
     tiny.save(tiny.model(), "model")
 """
-ON_DASK = "import dask.array, kullback; kullback.entropy(dask.array.full((4, 2), 0.5)).compute()"
 
 
 def run(*command, cwd):
@@ -108,8 +108,8 @@ def try_uses(extra, programs, tmp_path):
     """An extra serves its own uses. Any other use works too, or names the extra that it needs."""
     shutil.copy(ROOT / "tests/models/tiny.py", tmp_path)
     run(programs / "python", "-c", INPUTS, cwd=tmp_path)
-    if extra == "dask":
-        run(programs / "python", "-c", ON_DASK, cwd=tmp_path)
+    if extra in ALSO:
+        run(programs / "python", "-c", f"import kullback as kb\n{ALSO[extra]}", cwd=tmp_path)
     for needed, use in USES:
         if is_command := isinstance(use, list):
             command = [programs / "kullback", *use]
@@ -125,7 +125,8 @@ def try_uses(extra, programs, tmp_path):
 def test_suite_on_lowest_versions(clone, install):
     torchao = "torchao==0.15.*"  # only tests use it, and a newer one needs a newer PyTorch
     programs = install(f"{clone}[test]", torchao, "-c", lowest("all", clone), python=OLDEST_PYTHON)
-    run(programs / "pytest", "-q", "-n", "2", cwd=clone)
+    # `torch.compile` needs a later PyTorch than the rest does.
+    run(programs / "pytest", "-q", "-n", "2", "-k", "not compile", cwd=clone)
 
 
 def test_suite_on_newest_versions(clone, install):
