@@ -74,7 +74,7 @@ def _signature(plan: Plan) -> Any:
 
 def jit(function: Callable[..., Any], signature: Any, **options: Any) -> Callable[..., Any]:
     """Compile for threads, with a cache on disk unless no folder can be written."""
-    options |= {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return numba.njit(signature, cache=True, **options)(function)
     except (RuntimeError, OSError):
