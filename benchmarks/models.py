@@ -72,7 +72,7 @@ def memory():
         f"model = t.AutoModelForCausalLM.from_pretrained({REFERENCE!r}, dtype='float32')"
     )
     baseline = _megabytes(holding, "VmRSS")
-    text = "\n\n".join(TEXTS[:4])  # over two full windows
+    text = "\n\n".join(TEXTS[:4])  # about two windows
     texts = ["\n\n".join([text] * copies) for copies in (1, 10)]
     peaks = list(map(_peak, texts))
     rows = [
