@@ -1,7 +1,7 @@
 """The slope and the convex conjugate of any measure's f, from the measure's own term."""
 
 from dataclasses import dataclass
-from math import asinh, inf, isnan, nan, prod
+from math import asinh, inf, isnan, nan
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from kullback.distributions import formulas
 from kullback.distributions.slopes import with_slope
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.rowwise.entry import unit_term
-from kullback.measures import KL, NAMED, FDivergence, Measure, resolve
+from kullback.measures import KL, FDivergence, Measure, resolve
 from kullback.measures.definition import Formula, Namespace, Value
 
 # The log-ratio at which f′ is t, only for speed: for any other measure it is searched for.
@@ -60,12 +60,8 @@ class _OfMeasure:
 
 
 def _evaluated(formula: Formula, measure: Measure, *values: Array) -> Array:
-    """Each member of a family has kernels of its own, which few entries do not repay."""
-    repays = measure.name in NAMED or prod(values[0].shape) >= 256
-    compiles = repays and not isinstance(measure, FDivergence)
-    return (formulas.evaluate if compiles else formulas.on_arrays)(
-        _OfMeasure(formula, measure), *values
-    )
+    evaluate = formulas.on_arrays if isinstance(measure, FDivergence) else formulas.evaluate_seldom
+    return evaluate(_OfMeasure(formula, measure), *values)
 
 
 def _unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:

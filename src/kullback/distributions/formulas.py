@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,12 @@ def evaluate(
 
         return Compiled.apply(formula, single, *values)
     return on_arrays(formula, *values)
+
+
+def evaluate_seldom(formula: Formula, *values: Any) -> Array:
+    """`evaluate` for a formula that is rarely used, so not worth compiling for a few entries."""
+    few = all(prod(np.shape(x)) < 256 for x in values)
+    return on_arrays(formula, *values) if few else evaluate(formula, *values)
 
 
 @cache

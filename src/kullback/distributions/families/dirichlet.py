@@ -4,7 +4,14 @@ from typing import Any, NamedTuple
 
 from kullback.distributions.domains import POSITIVE
 from kullback.distributions.families import family, gammas
-from kullback.distributions.formulas import can_look, evaluate, on_arrays, summed, widened
+from kullback.distributions.formulas import (
+    can_look,
+    evaluate,
+    evaluate_seldom,
+    on_arrays,
+    summed,
+    widened,
+)
 from kullback.distributions.special import gamma_rest_gap, log_gamma_gap
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
@@ -48,8 +55,9 @@ def _kl(p: Array, q: Array) -> Array:
     xp = frameworks.namespace(p)
     largest = p == xp.max(p, axis=-1, keepdims=True)
     sums = [summed(xp.where(part, x, 0.0)) for part in (largest, ~largest) for x in (q, p)]
-    others = summed(xp.where(largest, 0.0, evaluate(log_gamma_gap, q, p)))
-    return xp.where(lopsided, evaluate(gammas.lopsided_kl, rough, others, *sums) + (kl - rough), kl)
+    others = summed(xp.where(largest, 0.0, evaluate_seldom(log_gamma_gap, q, p)))
+    accurate = evaluate_seldom(gammas.lopsided_kl, rough, others, *sums)
+    return xp.where(lopsided, accurate + (kl - rough), kl)
 
 
 def _between(xp: Namespace, p: Array, q: Array, order: Array) -> tuple[Array, Array]:

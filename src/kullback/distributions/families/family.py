@@ -153,6 +153,8 @@ class _Checked:
 def _evaluated(quantity: Formula, family: Family, members: list[Member], *others: Any) -> Array:
     values = [x for member in members for x in member.values]
     formula = _Checked(quantity, family, len(members))
+    if quantity is _renyi_entropy:
+        return formulas.evaluate_seldom(formula, *values, *others)
     return formulas.evaluate(formula, *values, *others, for_training=quantity is _kl)
 
 
