@@ -8,7 +8,7 @@ from pygments.lexers import JsonLexer
 
 project = html_title = "kullback"
 release = metadata.version(project)
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc"]
 exclude_patterns = ["docs/index.md"]
 smartquotes = False  # it would turn --option into a dash
 
@@ -38,4 +38,4 @@ def as_restructured_text(app, what, name, value, options, lines):
 
 def setup(app):
     app.add_lexer("jsonl", JsonLexer)
-    app.connect("autodoc-process-docstring", as_restructured_text, priority=0)
+    app.connect("autodoc-process-docstring", as_restructured_text)
