@@ -26,6 +26,7 @@ AREAS = {
     "models": ["models"],
     "applications": ["sweep applications"],
     "errors": ["arrays_errors"],
+    "agreement": ["models_accuracy"],
     "verdicts": ["tables_verdicts"],
     "estimates": ["samples"],
 }
@@ -49,11 +50,10 @@ def on_one_core():
 
 def run(module, *arguments):
     alone = module != "threads"
-    subprocess.run(
+    return subprocess.call(
         [sys.executable, "-m", f"benchmarks.{module}", *arguments],
         env=os.environ | dict.fromkeys(THREADS * alone, "1"),
         preexec_fn=on_one_core if alone else None,
-        check=True,
     )
 
 
@@ -61,7 +61,8 @@ if unknown := set(sys.argv[1:]) - set(AREAS):
     raise SystemExit(f"no area named {unknown.pop()}; choose from {', '.join(AREAS)}")
 os.environ[WRITING] = "1"
 machine()
-for area in sys.argv[1:] or AREAS:
-    for command in AREAS[area]:
-        run(*command.split())
+commands = [command for area in sys.argv[1:] or AREAS for command in AREAS[area]]
+failed = [command for command in commands if run(*command.split())]
 chart.draw()
+if failed:
+    raise SystemExit(f"these failed, and keep their earlier figures: {', '.join(failed)}")
