@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import kullback as kb
 from kullback.arrays import tensors as kernels
@@ -120,6 +121,11 @@ def test_a_constant_may_be_measured_under_a_transformation():
     p, q = map(torch.tensor, (P, Q))
     slopes = torch.func.grad(lambda x: x @ kb.kl(p, q))(torch.ones(3, dtype=p.dtype))
     assert_allclose(slopes, (P * np.log(P / Q)).sum(1), rtol=1e-12)
+
+
+def test_a_recorded_graph_measures_new_input():
+    p, q = map(torch.tensor, (P, Q))
+    assert_allclose(make_fx(lambda p, q: kb.kl(p, q))(p, q)(q, p), kb.kl(Q, P), rtol=1e-12)
 
 
 def test_a_shared_zero_has_no_gradient():

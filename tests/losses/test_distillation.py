@@ -187,6 +187,13 @@ def test_top_k_with_one_bucket_for_the_rest(tmp_path):
         top_k_distillation(TopK(p[:2] + 5, torch.arange(2)), q)
 
 
+def test_a_top_k_that_leaves_the_student_no_rest():
+    whole = TopK(*top_k(TEACHER, 70)[:2])
+    assert top_k_distillation(whole, STUDENT).item() == approx(distillation(*PAIR).item(), rel=1e-5)
+    half = TopK(torch.tensor([0.5]).log(), torch.tensor([0]))
+    assert top_k_distillation(half, torch.tensor([0, -inf])) == inf
+
+
 def test_the_gradient_of_the_bucket_for_the_rest():
     teacher = top_k(TEACHER, 5, temperature=2)
 

@@ -5,6 +5,7 @@ from math import exp, inf, nan
 import pytest
 import torch
 from pytest import approx
+from torch.autograd.functional import hessian
 
 from kullback.losses import KLPenalty, kl_estimate, kl_penalty
 
@@ -22,6 +23,19 @@ def test_the_expected_value_and_gradient_are_those_of_the_kl(behaviour):
     (chances @ penalty).backward()
     assert (chances @ penalty).item() == approx(KL, rel=1e-14)
     assert logits.grad.tolist() == approx([0.4325059924, -0.2080724746, -0.2244335178], abs=1e-10)
+
+
+def test_second_derivatives():
+    def expected(logits):
+        logs = logits.log_softmax(0), REFERENCE.log(), OLDER.log()
+        return kl_penalty(*logs, weights=OLDER, reduction="sum")
+
+    def kl(logits):
+        return logits.softmax(0) @ (logits.log_softmax(0) - REFERENCE.log())
+
+    torch.testing.assert_close(*(hessian(x, POLICY.log()) for x in (expected, kl)))
+    curvature = hessian(lambda x: kl_estimate(x, REFERENCE.log(), reduction="sum"), POLICY.log())
+    torch.testing.assert_close(curvature, (REFERENCE / POLICY).diag())
 
 
 def test_the_named_estimates():

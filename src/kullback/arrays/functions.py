@@ -140,8 +140,9 @@ def surprisal(
     if xp.can_look and not conversion.to_numpy(values).min(initial=0) >= 0:
         seen = conversion.to_numpy(p)
         place = np.argwhere(~((seen >= 0) & (seen <= 1)))[0].tolist()
+        named = place if labels is None else [*place[:-1], labels.classes[place[-1]]]
         raise ValueError(
-            f"p{place or ''} is {float(seen[*place]):g}, but a probability lies "
+            f"p{named or ''} is {float(seen[*place]):g}, but a probability lies "
             'in [0, 1]; say what else it is with kind="counts" or kind="logits"'
         )
     return values if labels is None else labels.on_terms(values, transposed=False)

@@ -66,19 +66,23 @@ def top_k_distillation(
     present = log_probs != -inf
     if is_in_memory(indices):
         _check_teacher(log_probs, indices.long(), present, size)
+    student = bucketed(student_logits, indices.long(), present, temperature)
     if log_rest is None:
-        log_rest = _remainder(log_probs)
+        log_rest = _remainder(log_probs, has_room=student[..., -1] != -inf)
     log_rest = tokens.per_token("log_rest", log_rest, log_probs[..., 0])
     teacher_logits = torch.cat([log_probs, log_rest[..., None]], -1)
-    student = bucketed(student_logits, indices.long(), present, temperature)
     loss = distillation(teacher_logits, student, measure, mask=mask, **options)
     return loss * temperature**2 if temperature_squared else loss
 
 
-def _remainder(log_probs: Tensor) -> Tensor:
-    """log(1 - Σ p). Below the rounding of the log-probabilities, that rounding is all one knows."""
+def _remainder(log_probs: Tensor, has_room: Tensor) -> Tensor:
+    """log(1 - Σ p). Below the rounding of the log-probabilities, that rounding is all one knows.
+
+    If the student has no room for a rest, that rounding must not make it infinitely wrong.
+    """
     wide = log_probs.to(torch.promote_types(log_probs.dtype, torch.float32))
-    return (-wide.logsumexp(-1).expm1()).clamp(min=torch.finfo(log_probs.dtype).eps).log()
+    rest, rounding = -wide.logsumexp(-1).expm1(), torch.finfo(log_probs.dtype).eps
+    return rest.clamp(min=rounding).log().where(has_room | (rest > 8 * rounding), -inf)
 
 
 def _check_teacher(log_probs: Tensor, indices: Tensor, present: Tensor, size: int) -> None:

@@ -3,6 +3,7 @@
 from math import inf
 from typing import Literal
 
+import torch
 from torch import Tensor
 
 from kullback.engines.portable.frameworks import is_in_memory
@@ -34,8 +35,10 @@ def kl_penalty(
     given["log_behaviour"] = log_policy if log_behaviour is None else log_behaviour
     factors = _checked_factors(given, mask, weights, reduction, denominator)
     policy, reference, behaviour = (x.detach().to(factors.dtype) for x in given.values())
-    slope = (policy - behaviour).exp() * (policy - reference)
-    losses = _k3(policy, reference, behaviour) + _zero_with_slope(log_policy, slope)
+    ratio, (step, bend) = (policy - behaviour).exp(), _zeros_that_follow(log_policy)
+    change = _usable(ratio * (policy - reference)) * step.expm1()
+    change = change + _usable(ratio) * (bend * bend.exp() - bend.expm1())
+    losses = _k3(policy, reference, behaviour) + change
     return tokens.reduced(losses, factors, reduction)
 
 
@@ -62,14 +65,24 @@ def kl_estimate(
     if estimator == "k2":
         losses = k1 * k1 / 2
     if estimator == "k3":
-        losses = _k3(policy.detach(), reference.detach(), policy.detach())
-        losses = losses + _zero_with_slope(k1, -(-k1.detach()).expm1())
+        step, bend = _zeros_that_follow(-k1)
+        change = _usable((-k1.detach()).expm1()) * step.expm1() + (bend.expm1() - bend)
+        losses = _k3(policy.detach(), reference.detach(), policy.detach()) + change
     return tokens.reduced(losses, factors, reduction)
 
 
-def _zero_with_slope(x: Tensor, slope: Tensor) -> Tensor:
-    """Where either has overflowed there is no direction to follow, and inf × 0 would be NaN."""
-    return slope.nan_to_num(0.0, 0.0, 0.0) * (x - x.detach()).nan_to_num(0.0)
+def _zeros_that_follow(x: Tensor) -> tuple[Tensor, Tensor]:
+    """How far x has moved, twice: a loss is its accurate value, plus its change written in these.
+
+    The second is for terms whose first derivatives cancel, which must meet before the others.
+    """
+    step = (x - x.detach()).nan_to_num(0.0).to(torch.promote_types(x.dtype, torch.float32))
+    return step, step.clone()
+
+
+def _usable(slope: Tensor) -> Tensor:
+    """Where it has overflowed there is no direction to follow, and inf × 0 would be NaN."""
+    return slope.nan_to_num(0.0, 0.0, 0.0)
 
 
 def _k3(policy: Tensor, reference: Tensor, behaviour: Tensor) -> Tensor:

@@ -45,6 +45,7 @@ def is_traced(x: Array) -> bool:
         return (
             torch.compiler.is_compiling()
             or torch.jit.is_tracing()
+            or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
             or torch._C._functorch.is_functorch_wrapped_tensor(x)
             or type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
         )
