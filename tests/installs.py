@@ -119,7 +119,7 @@ def try_uses(extra, programs, tmp_path):
         if done.returncode:
             assert needed not in ("", extra), done.stderr
             assert re.search(rf"pip install .*\[{needed}\]", done.stderr.splitlines()[-1])
-            assert not is_command or (done.returncode, done.stderr.count("\n")) == (2, 1)
+            assert not is_command or (done.returncode == 2 and "Traceback" not in done.stderr)
 
 
 def test_suite_on_lowest_versions(clone, install):
