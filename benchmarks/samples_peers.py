@@ -87,5 +87,5 @@ def better_peer(name, size, quantity):
 def repeats(columns, size):
     """How many samples the peers get. In 16 dimensions a call takes seconds, and bias dominates."""
     if columns > 4:
-        return {200: 100, 2_000: 15, 20_000: 1}[size]
+        return {200: 100, 2_000: 15, 20_000: 2}[size]
     return {200: 100, 2_000: 50, 20_000: 20}[size]

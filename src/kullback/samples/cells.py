@@ -84,13 +84,14 @@ def _partition(keys: Any, middle: int, spare: Any) -> None:
     """Put the `middle` smallest of distinct keys first. Numba's own way stalls on its branches."""
     start, end = 0, len(keys)
     while start < middle < end:
-        pivot = keys[start + (end - start) * 40_503 % 65_537 * (end - start) // 65_537]
+        scattered = (end - start) * 40_503 % 65_537  # so that sorted keys are no slower
+        pivot = keys[start + scattered * (end - start) // 65_537]
         low, high = np.uint64(start), np.uint64(0)
         for i in range(np.uint64(start), np.uint64(end)):
             key = keys[i]
             keys[low] = spare[high] = key
             low, high = low + np.uint64(key < pivot), high + np.uint64(key > pivot)
-        keys[low], split = pivot, np.int64(low) + 1
+        keys[low], split = pivot, int(np.int64(low)) + 1
         for i in range(high):
             keys[np.uint64(split) + i] = spare[i]
         start, end = (split, end) if split <= middle else (start, split - 1)
