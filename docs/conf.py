@@ -2,7 +2,6 @@
 
 import re
 from importlib import metadata
-from pathlib import Path
 
 from pygments.lexers import JsonLexer
 
@@ -13,9 +12,6 @@ exclude_patterns = ["docs/index.md"]
 smartquotes = False  # it would turn --option into a dash
 
 myst_heading_anchors = 4
-suppress_warnings = ["myst.header"]  # a page of measurements may start at the second level
-if Path("performance").is_dir():  # its sections are not yet joined into performance.md
-    suppress_warnings += ["myst.xref_missing"]
 
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # arrays of any library are typed as Any, which tells a reader nothing

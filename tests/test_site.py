@@ -11,7 +11,6 @@ from docs import reference
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page: page.read_text("utf-8") for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]}
-NOT_YET_JOINED = (ROOT / "docs/performance").is_dir()
 
 
 def prose(page):
@@ -28,8 +27,7 @@ def links():
     for page in PAGES:
         text = re.sub(r"`[^`]*`", "", prose(page))
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
-            if not (NOT_YET_JOINED and re.search("performance|accuracy", f"{page.parent}/{path}")):
-                yield page, (page.parent / path).resolve() if path else page, anchor
+            yield page, (page.parent / path).resolve() if path else page, anchor
 
 
 def test_links_lead_somewhere():

@@ -87,9 +87,12 @@ JOBS = [
         kb.losses.Distillation("reverse_kl", temperature=2), lambda t, s: kl(s / 2, t / 2), 30),
     job("linear_distillation", "n × 96 × 8,009", hidden, kb.losses.linear_distillation,
         lambda t, t_head, s, s_head: kl(t @ t_head.T, s @ s_head.T), 100),
+    job("LinearDistillation", "JS", hidden, kb.losses.LinearDistillation("js"),
+        lambda t, t_head, s, s_head: peers.js_of_logits(t @ t_head.T, s @ s_head.T).mean(), 100),
     Job("losses.top_k", "20 of n × 32,003", "floor: PyTorch lines", (1, 30), top_k),
     job("top_k_distillation", "20 of n × 32,003", likeliest,
         lambda *x: kb.losses.top_k_distillation(x[:3], x[3]), bucketed_kl, 30),
     job("kl_penalty", "n tokens", sampled, kb.losses.kl_penalty, k3, 30_000),
+    job("KLPenalty", "n tokens", sampled, kb.losses.KLPenalty(), k3, 30_000),
     job("kl_estimate", "n tokens", sampled, kb.losses.kl_estimate, k3, 30_000),
 ]  # fmt: skip

@@ -32,7 +32,7 @@ def _values(job: Job, dtype: Any) -> Callable[..., Array]:
         moving = [side for side in sides if not isinstance(tangents[side], SymbolicZero)]
         found = {side: with_gradient[side](*arrays) for side in moving}
         change = sum((found[side][1] * tangents[side]).sum(-1) for side in moving)
-        return found[moving[0]][0], change.astype(dtype)
+        return found[moving[0]][0], jnp.astype(change, dtype)
 
     values = jax.custom_jvp(lambda *arrays: alone(*arrays)[0])
     values.defjvp(jvp, symbolic_zeros=True)
