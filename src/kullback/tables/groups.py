@@ -125,7 +125,8 @@ def _periods(
     encoded = pa.array(np.where(known, seconds, 0) // 3600, mask=~known).dictionary_encode()
     hours = encoded.dictionary.to_numpy().astype(np.int64).astype("datetime64[h]")
     if period == "week":
-        hours = (hours + 72).astype("datetime64[W]").astype("datetime64[h]") - 72
+        monday = np.timedelta64(3, "D")  # NumPy's weeks start on Thursdays
+        hours = (hours + monday).astype("datetime64[W]") - monday
     unit = {"hour": "m", "month": "M", "quarter": "M", "year": "Y"}.get(period, "D")
     names = hours.astype(f"datetime64[{unit}]").astype(str).tolist()
     if period == "quarter":

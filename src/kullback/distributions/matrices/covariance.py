@@ -65,7 +65,7 @@ class Covariance(NamedTuple):
             (high, low), times = self.entries(pick), pick(by)
             rounded = times * high
             lost = ArrayNamespace([high]).product_difference(times, high, rounded, 1.0)
-            return rounded, lost + times * low
+            return two_difference(rounded, -(lost + times * low))  # the low part must stay tiny
 
         return Covariance(self.factor * by**0.5, entries)
 

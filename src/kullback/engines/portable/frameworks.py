@@ -13,8 +13,9 @@ def is_torch(x: Any) -> bool:
 
 
 def is_jax(x: Any) -> bool:
+    """A tensor is ruled out first, since `torch.compile` cannot follow JAX's own check."""
     jax = sys.modules.get("jax")
-    return jax is not None and isinstance(x, jax.Array)
+    return jax is not None and not is_torch(x) and isinstance(x, jax.Array)
 
 
 def is_distribution(x: Any) -> bool:
