@@ -55,6 +55,7 @@ def _as_intrinsic(code: str) -> Any:
             integers += [address(matrix), *steps, address(table), table.nitems]
         integers += [*map(address, (numbers, scratch, out)), out.nitems]
         module = binding.parse_assembly(code.replace('@"rows"', f'@"{name}"'))
+        module.verify()  # the optimiser would take faulty code on trust
         module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
         context.active_code_library.add_llvm_module(module)
         return call(builder, name, I64, *integers, unpack_tuple(builder, p.shape)[1])

@@ -45,14 +45,18 @@ def _moving(xp: DualNamespace, entry: Entry, moves: tuple[bool, bool], kind: Kin
 
 
 class _MovingLogs:
-    """`Logs` whose one reduction has slope 1, and which can say each class's part in it."""
+    """`Logs` whose one reduction has slope 1, and which can say each class's part in it.
 
-    def __init__(self, logs: RowLogs) -> None:
-        self.logs, self.xp = logs, logs.rows.xp
+    Given that reduction's `result`, it makes no sweep.
+    """
+
+    def __init__(self, logs: RowLogs, result: Value = None) -> None:
+        self.logs, self.xp, self.result = logs, logs.rows.xp, result
 
     def _reduce(self, reduction: Any, f: Formula, where_q_is_zero: Value) -> Dual:
         self.summand = f, where_q_is_zero
-        self.result = reduction(lambda *x: value_of(f(*x)), where_q_is_zero)
+        if self.result is None:
+            self.result = reduction(lambda *x: value_of(f(*x)), where_q_is_zero)
         return Dual(self.xp, self.result, 1.0)
 
     def largest(self, f: Formula, where_q_is_zero: Value) -> Dual:
@@ -63,9 +67,9 @@ class _MovingLogs:
         self.share = self.xp.exp
         return self._reduce(self.logs.log_sum_exp, f, where_q_is_zero)
 
-    def share_and_pull(self, entry: Entry, result: Value) -> tuple[Value, Value]:
+    def share_and_pull(self, entry: Entry) -> tuple[Value, Value]:
         summand = on_support(DualNamespace(self.xp), entry, *self.summand)
-        share = self.share(value_of(summand) - result)
+        share = self.share(value_of(summand) - self.result)
         return share, share * slope_of(summand)
 
 
@@ -79,7 +83,6 @@ class Gradient(Evaluation):
         super().__init__(rows, measure, kind, care)
         self.kind, self.side, self.duals = kind, side, DualNamespace(rows.xp)
         self.moves = (side == 0, side == rows.inputs - 1)
-        self.logs = _MovingLogs(RowLogs(rows, self.reader))
         self.recall = rows.remember(lambda pull: (pull(),), count=1)
 
     def _moved_term(self, entry: Entry) -> Value:
@@ -121,18 +124,22 @@ class Gradient(Evaluation):
         return value.value, value.slope, total * nan, *sums[:3]
 
     def _rescued(self, rescue: Formula) -> tuple[Value, ...]:
-        value = rescue(self.duals, self.logs, *self.measure.parameters)
+        logs = _MovingLogs(RowLogs(self.rows, self.reader))
+        value = rescue(self.duals, logs, *self.measure.parameters)
 
         def parts(*entries: Value) -> tuple[Value, ...]:
             entry = self.reader.read(*entries)
-            share, pull = self._share_and_pull(entry, self.logs.result)
+            share, pull = self._share_and_pull(rescue, entry, logs.result)
             return share, *self._apart(entry, pull)
 
         shares, *sums = self.rows.sum(parts)
-        return value.value, value.slope / shares, self.logs.result, *sums
+        return value.value, value.slope / shares, logs.result, *sums
 
-    def _share_and_pull(self, entry: Entry, result: Value) -> tuple[Value, Value]:
-        return self.logs.share_and_pull(_moving(self.duals, entry, self.moves, self.kind), result)
+    def _share_and_pull(self, rescue: Formula, entry: Entry, result: Value) -> tuple[Value, Value]:
+        """The rescue runs again, since a kernel cannot use a value made in another branch."""
+        logs = _MovingLogs(RowLogs(self.rows, self.reader), result)
+        rescue(self.duals, logs, *self.measure.parameters)
+        return logs.share_and_pull(_moving(self.duals, entry, self.moves, self.kind))
 
     def run(self) -> Value:
         xp, rows, mass = self.xp, self.rows, self.reader.mass
@@ -144,9 +151,10 @@ class Gradient(Evaluation):
         def gradient(*entries: Value) -> Value:
             entry, x = self.reader.read(*entries), entries[self.side]
             (pull,) = self.recall(lambda: slope_of(self._moved_term(entry)))
-            if self.measure.rescue is not None:
-                rescued = ~xp.isnan(result)
-                pull = xp.patch(rescued, pull, lambda: self._share_and_pull(entry, result)[1])
+            if (rescue := self.measure.rescue) is not None:
+                pull = xp.patch(
+                    ~xp.isnan(result), pull, lambda: self._share_and_pull(rescue, entry, result)[1]
+                )
             if self.kind == "logits":
                 net = xp.fma(entry.probs()[self.side], -pulls / mass, pull)
                 net = xp.where(self._is_dominant(entry), dominant_net, net)
