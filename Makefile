@@ -3,8 +3,10 @@ BIN := .venv/bin
 
 .PHONY: test browser lint demo docs installs bench gpu
 
+# The core's tests compile hundreds of kernels, which is much quicker without the optimiser.
 test: lint browser
-	$(BIN)/pytest -n 2 -q
+	NUMBA_OPT=0 NUMBA_CACHE_DIR=build/unoptimised $(BIN)/pytest -n 2 -q tests/core
+	$(BIN)/pytest -n 2 -q --ignore tests/core
 
 # The HTML reports are tested in Chromium. Only root on Debian can install it unasked.
 browser:
