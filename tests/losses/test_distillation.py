@@ -194,7 +194,7 @@ def test_a_top_k_that_leaves_the_student_no_rest():
     assert top_k_distillation(half, torch.tensor([0, -inf])) == inf
 
 
-def test_the_gradient_of_the_bucket_for_the_rest():
+def test_the_gradient_of_the_bucket_for_the_rest_eager_and_compiled():
     teacher = top_k(TEACHER, 5, temperature=2)
 
     def plain(student):

@@ -29,14 +29,14 @@ def precision(x: Array) -> int:
 
 def as_array(name: str, x: Any) -> Array:
     """x as an array of real numbers: its own library's if it has one, else NumPy's."""
+    if not frameworks.is_torch(x) and type(x).__module__.startswith("dask."):
+        raise TypeError(f"{name} is a Dask array, but is needed in memory; pass {name}.compute()")
     if isinstance(x, (np.ndarray, np.generic)) or not (
         frameworks.is_torch(x) or hasattr(x, "__array_namespace__")
     ):
         x = _as_numpy(name, x)
     elif frameworks.is_torch(x) and x.layout != sys.modules["torch"].strided:
         raise TypeError(f"{name} is a sparse tensor; pass {name}.to_dense()")
-    elif type(x).__module__.startswith("dask."):
-        raise TypeError(f"{name} is a Dask array, but is needed in memory; pass {name}.compute()")
     if not precision(x):
         raise TypeError(f"{name} must hold real numbers of 16 bits or more, not {x.dtype}")
     return x
