@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from hashlib import sha256
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba.core.cgutils import alloca_once_value, pack_array, unpack_tuple
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from kullback.engines.cpu.builder import Builder, call, type_suffix
-from kullback.engines.cpu.kernels import jit_copy
+from kullback.engines.cpu.kernels import jit_copy, link
 from kullback.engines.cpu.threads import in_parallel
 from kullback.engines.tracing import elementary
 from kullback.engines.tracing.lanes import F32, F64, I32, I64, Lanes
@@ -97,10 +96,7 @@ def _kernel(formula: Formula, read: tuple[int, ...], stored: int) -> tuple[Any, 
             array = context.make_array(vector)(context, builder, value)
             numbers += [builder.ptrtoint(array.data, I64), *unpack_tuple(builder, array.strides)]
         table = alloca_once_value(builder, pack_array(builder, numbers))
-        name = f"entries_{sha256(code.encode()).hexdigest()[:24]}"
-        module = binding.parse_assembly(code.replace('@"entries"', f'@"{name}"'))
-        module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
-        context.active_code_library.add_llvm_module(module)
+        name = link(context, builder, code, "entries")
         call(builder, name, ir.VoidType(), builder.bitcast(table, _POINTER), array.nitems)
 
     signature = numba.void(numba.types.StarArgTuple(vectors))

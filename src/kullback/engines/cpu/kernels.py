@@ -36,9 +36,18 @@ class Kernel(NamedTuple):
     sweeps: SweepPlan
 
 
+def link(context: Any, builder: ir.IRBuilder, code: str, function: str) -> str:
+    """Add the LLVM module `code` to what Numba compiles, and give its `function`'s unique name."""
+    name = _name_of(code)
+    module = binding.parse_assembly(code.replace(f'@"{function}"', f'@"{name}"'))
+    module.verify()  # the optimiser would take faulty code on trust
+    module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
+    context.active_code_library.add_llvm_module(module)
+    return name
+
+
 def _as_intrinsic(code: str) -> Any:
     """A call from Numba to the function `rows` in the LLVM module `code`."""
-    name = _name_of(code)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         p, p_picks, q, q_picks, stored, picks, numbers, scratch, out = (
@@ -54,10 +63,7 @@ def _as_intrinsic(code: str) -> Any:
             steps = unpack_tuple(builder, matrix.strides)
             integers += [address(matrix), *steps, address(table), table.nitems]
         integers += [*map(address, (numbers, scratch, out)), out.nitems]
-        module = binding.parse_assembly(code.replace('@"rows"', f'@"{name}"'))
-        module.verify()  # the optimiser would take faulty code on trust
-        module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
-        context.active_code_library.add_llvm_module(module)
+        name = link(context, builder, code, "rows")
         return call(builder, name, I64, *integers, unpack_tuple(builder, p.shape)[1])
 
     return intrinsic(lambda _, arrays: (numba.int64(arrays), emit))
