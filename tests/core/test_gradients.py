@@ -79,10 +79,7 @@ def test_against_mpmath(engine, measure, kind):
 
 @pytest.mark.parametrize(("engine", "measure", "kind"), CASES)
 def test_a_value_in_range_never_has_a_nan_gradient(engine, measure, kind):
-    """Probabilities and counts share their arithmetic, so they share out the types."""
-    for dtype in {"probs": [np.float32], "counts": [np.float64]}.get(
-        kind, (np.float64, np.float32)
-    ):
+    for dtype in (np.float64, np.float32):
         names, *pair = hard_pairs(kind, dtype, subnormals=False)
         for gradient in gradients(engine, measure, kind, pair, np.finfo(dtype).max ** 0.5):
             assert [names[row] for row in gradient.isnan().any(1).nonzero()] == []

@@ -163,8 +163,9 @@ def test_singular_normals_are_compared_on_their_shared_support():
 
 @pytest.mark.parametrize("df", [3.2, 1e10])
 @pytest.mark.parametrize("steps", [(1 + 1e-6, 1), (1, 1 + 1e-6), (1 + 1e-6, 1 - 1e-6), (3, 0.5)])
-def test_wishart(df, steps):
-    matrix = covariance(np.random.default_rng(8))
+@pytest.mark.parametrize("seed", [4, 8])
+def test_wishart(df, steps, seed):
+    matrix = covariance(np.random.default_rng(seed))
     p, q = (df, matrix), (df * steps[0], matrix * steps[1])
     for order in (1, 0.5):
         value = kb.divergence(stats.wishart(*p), stats.wishart(*q), kb.Renyi(order))

@@ -37,7 +37,7 @@ def test_values_against_mpmath(measure, device):
     truth.assert_accurate(values.cpu().numpy(), right)
 
 
-@pytest.mark.parametrize("measure", list(DEFINITIONS)[:: 1 if torch.cuda.is_available() else 2])
+@pytest.mark.parametrize("measure", DEFINITIONS)
 def test_gradients_against_float64(measure, device):
     teacher, student = (2 * x.to(device) for x in randoms(70, 70))
     assert_matches(

@@ -239,8 +239,10 @@ def test_a_ratio_that_rises_into_a_corner_is_covered(measure):
     )
     halves = np.logaddexp(0, -at_x).mean() + np.logaddexp(0, at_y).mean()
     truth = at_x.mean() if measure == "kl" else math.log(2) - halves / 2
-    result = kb.estimate(x[:20_000], y[:20_000], measure)
-    assert covers(result, truth)
+    for start in (40_000, 20_000, 0):
+        result = kb.estimate(x[start : start + 20_000], y[start : start + 20_000], measure)
+        assert covers(result, truth)
+        assert result.low > 0.7 * truth
     assert result.value == pytest.approx(truth, rel=0.08)
     mirrored = kb.estimate(-x[:20_000], -y[:20_000], measure)
     assert mirrored.value == pytest.approx(result.value, rel=1e-3)
