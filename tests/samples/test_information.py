@@ -8,6 +8,7 @@ import pytest
 from scipy import special, stats
 
 from kullback.samples import entropy, mutual_information
+from kullback.samples.balls import squared_radii
 
 ZIPF = 1 / np.arange(1, 301) / np.sum(1 / np.arange(1, 301))
 CORRELATED = stats.multivariate_normal(cov=0.6 + 0.4 * np.eye(6))
@@ -124,3 +125,24 @@ def test_information_of_many_columns_is_a_lower_bound():
 def test_samples_must_be_paired():
     with pytest.raises(ValueError, match="x has 3 rows and y has 2"):
         mutual_information([1, 2, 3], [1, 2])
+
+
+@pytest.mark.parametrize(("columns", "points"), [(1, 11), (3, 65), (2, 700), (9, 300)])
+def test_radii_are_those_of_a_full_search(columns, points):
+    x = np.random.default_rng(0).standard_t(3, size=(columns, points)).round(1)
+    truth = np.sort(np.square(x[:, :, None] - x[:, None]).sum(axis=0), axis=0)[:11]
+    for asked in (np.ones(points, bool), np.arange(points) % 3 == 1):
+        assert squared_radii(x, asked)[:, asked] == pytest.approx(truth[:, asked])
+
+
+@pytest.mark.parametrize(("columns", "points"), [(6, 200), (16, 200), (16, 1_000)])
+def test_shares_of_a_whole_get_no_interval_that_misses(columns, points):
+    """Their sum binds them more tightly than a normal copula or wide balls can show."""
+
+    def of_shares(count):
+        return stats.dirichlet([0.7] * count + [0.7 * (columns + 1 - count)]).entropy()
+
+    x = np.random.default_rng(0).dirichlet(np.full(columns + 1, 0.7), points)[:, :-1]
+    assert entropy(x).kind == "uncalibrated"
+    result = mutual_information(*np.hsplit(x, 2))
+    assert result.low <= 2 * of_shares(columns // 2) - of_shares(columns) <= result.high

@@ -4,9 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled, helper
 from kullback.samples.logistic import Odds
 from kullback.samples.overlap import supported
 from kullback.samples.ratios import Ratios
@@ -62,7 +61,8 @@ def steepening(table: Floats, ratios: Ratios) -> tuple[float, float]:
     return _rises(table, guide.offset, ratios.logits, nats, guide.labels, guide.weights)
 
 
-def _excesses_loop(logits: Any, offset: float, labels: Any) -> Any:
+@compiled("f4[::1](f4[::1], f8, f4[::1])")
+def _excesses(logits: Any, offset: float, labels: Any) -> Any:
     moments, nats = np.zeros((2, 4)), np.empty(len(logits), np.float32)
     for i in range(0, len(logits), len(logits) // 8192 + 1):
         side, power = int(labels[i]), 1.0
@@ -79,7 +79,8 @@ def _excesses_loop(logits: Any, offset: float, labels: Any) -> Any:
     return nats
 
 
-def _rises_loop(
+@compiled("UniTuple(f8, 2)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f4[::1])")
+def _rises(
     table: Any, offset: float, logits: Any, nats: Any, labels: Any, weights: Any
 ) -> tuple[float, float]:
     """What each sample adds if its points' ratios favour it by so many `nats` more."""
@@ -94,7 +95,8 @@ def _rises_loop(
     return first / size, second / size
 
 
-def _scatter_loop(own: Any, refitted: Any, residuals: Any, weights: Any, labels: Any) -> float:
+@compiled("f8(f4[::1], f4[::1], f4[::1], f4[::1], f4[::1])", fastmath={"reassoc"})
+def _scatter(own: Any, refitted: Any, residuals: Any, weights: Any, labels: Any) -> float:
     """The sum of squared influences, about each sample's mean since the sizes are fixed."""
     squares = 0.0
     for side in (0, 1):
@@ -109,7 +111,7 @@ def _scatter_loop(own: Any, refitted: Any, residuals: Any, weights: Any, labels:
     return max(squares, 0.0)
 
 
-@register_jitable
+@helper
 def _look_up(table: Any, log_ratio: float) -> float:
     root = math.copysign(min(math.sqrt(abs(log_ratio)), REACH - 1e-9), log_ratio)
     place = root * (STEPS / REACH) + STEPS
@@ -117,7 +119,8 @@ def _look_up(table: Any, log_ratio: float) -> float:
     return table[below] + (place - below) * (table[below + np.uint64(1)] - table[below])
 
 
-def _average_loop(
+@compiled("UniTuple(f8, 3)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f8, f8, f4[::1], f4[::1])")
+def _average(
     table: Any,
     offset: float,
     logits: Any,
@@ -145,14 +148,3 @@ def _average_loop(
         rise += bend + (above - below) / 2 * math.tanh(logit / 2)  # at a fixed mean chance
         probes += 1
     return total / size, guessed / size, max(rise / probes, 0.0)
-
-
-_excesses = jit(_excesses_loop, "f4[::1](f4[::1], f8, f4[::1])")
-_rises = jit(_rises_loop, "UniTuple(f8, 2)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f4[::1])")
-_scatter = jit(
-    _scatter_loop, "f8(f4[::1], f4[::1], f4[::1], f4[::1], f4[::1])", fastmath={"reassoc"}
-)
-_average = jit(
-    _average_loop,
-    "UniTuple(f8, 3)(f8[::1], f8, f4[::1], f4[::1], f4[::1], f8, f8, f4[::1], f4[::1])",
-)

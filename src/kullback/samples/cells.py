@@ -7,15 +7,13 @@ at the cell's walls. That makes it a dense vector loop, whose time is linear in 
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled, helper
 from kullback.samples.terms import Floats
 
 _NEIGHBOURS = 16
 _CELL = 256  # the most points in a cell: a place in it fits in a distance's last byte
-_helper = register_jitable(error_model="numpy")
 
 
 class Neighbours:
@@ -42,10 +40,10 @@ class Neighbours:
         return _gather(values, self._order, self._found)
 
 
-def _search_cells_loop(points: Any, order: Any, largest: int, found: Any) -> float:
+@compiled("f8(f4[:, ::1], i8[::1], i8, i4[:, ::1])")
+def _search_cells(points: Any, order: Any, largest: int, found: Any) -> float:
     """Put `order` cell by cell, fill in `found`, and return the sum of the squared distances."""
     squares, depth, start, ends = 0.0, 0, 0, np.empty(64, np.intp)
-    keys, spare = np.empty(len(order), np.int64), np.empty(len(order), np.int64)
     ends[0] = len(order)
     while depth >= 0:
         members = order[start : ends[depth]]
@@ -53,25 +51,32 @@ def _search_cells_loop(points: Any, order: Any, largest: int, found: Any) -> flo
             squares += _search(points, members, start, found)
             start, depth = ends[depth], depth - 1
             continue
-        middle, column = (len(members) + 32) // 64 * 32, _widest(points, members)  # whole vectors
-        for i in range(len(members)):
-            bits = np.int64(np.float32(points[column, np.uint64(members[i])]).view(np.int32))
-            keys[i] = (bits ^ (bits >> 63 & 0x7FFFFFFF)) << 32 | members[i]
-        _partition(keys[: len(members)], middle, spare)
-        for i in range(len(members)):
-            members[i] = keys[i] & 0xFFFFFFFF
+        middle = (len(members) + 32) // 64 * 32  # whole vectors
+        divide(points, members, middle)
         depth += 1
         ends[depth] = start + middle
     return squares
 
 
-@_helper
+@helper
+def divide(points: Any, members: Any, middle: int) -> None:
+    """Put first the `middle` members that are least along the widest column."""
+    column, keys = _widest(points, members), np.empty(len(members), np.int64)
+    for i in range(len(members)):
+        bits = np.int64(np.float32(points[column, np.uint64(members[i])]).view(np.int32))
+        keys[i] = (bits ^ (bits >> 63 & 0x7FFFFFFF)) << 32 | members[i]
+    _partition(keys, middle)
+    for i in range(len(members)):
+        members[i] = keys[i] & 0xFFFFFFFF
+
+
+@helper
 def _widest(points: Any, members: Any) -> int:
     """The column along which the members spread most."""
     widest, most = 0, 0.0
     for column in range(len(points)):
         count = total = square = 0.0
-        for i in range(0, len(members), len(members) // 64):
+        for i in range(0, len(members), max(len(members) // 64, 1)):
             value = points[column, np.uint64(members[i])]
             count, total, square = count + 1, total + value, square + value * value
         if square - total * total / count > most:
@@ -79,10 +84,10 @@ def _widest(points: Any, members: Any) -> int:
     return widest
 
 
-@_helper
-def _partition(keys: Any, middle: int, spare: Any) -> None:
+@helper
+def _partition(keys: Any, middle: int) -> None:
     """Put the `middle` smallest of distinct keys first. Numba's own way stalls on its branches."""
-    start, end = 0, len(keys)
+    start, end, spare = 0, len(keys), np.empty_like(keys)
     while start < middle < end:
         scattered = (end - start) * 40_503 % 65_537  # so that sorted keys are no slower
         pivot = keys[start + scattered * (end - start) // 65_537]
@@ -97,7 +102,7 @@ def _partition(keys: Any, middle: int, spare: Any) -> None:
         start, end = (split, end) if split <= middle else (start, split - 1)
 
 
-@_helper
+@helper
 def _search(points: Any, members: Any, start: int, found: Any) -> float:
     """Search one cell, whose members stand from `start` on."""
     columns, size = len(points), len(members)
@@ -140,7 +145,8 @@ def _search(points: Any, members: Any, start: int, found: Any) -> float:
     return total
 
 
-def _gather_loop(values: Any, order: Any, found: Any) -> Any:
+@compiled("f4[::1](f4[::1], i8[::1], i4[:, ::1])")
+def _gather(values: Any, order: Any, found: Any) -> Any:
     ordered, sums = np.empty(len(order), np.float32), np.zeros(len(order), np.float32)
     for i in range(len(order)):
         ordered[i] = values[np.uint64(order[i])]
@@ -152,7 +158,8 @@ def _gather_loop(values: Any, order: Any, found: Any) -> Any:
     return sums
 
 
-def _slide_loop(values: Any, order: Any, count: int) -> Any:
+@compiled("f4[::1](f4[::1], i8[::1], i8)")
+def _slide(values: Any, order: Any, count: int) -> Any:
     before, sums = np.zeros(len(order) + 1), np.empty(len(order), np.float32)
     total = 0.0
     for i in range(len(order)):
@@ -162,8 +169,3 @@ def _slide_loop(values: Any, order: Any, count: int) -> Any:
         window = before[np.uint64(first + count + 1)] - before[np.uint64(first)]
         sums[np.uint64(order[i])] = window - (before[i + 1] - before[i])
     return sums
-
-
-_search_cells = jit(_search_cells_loop, "f8(f4[:, ::1], i8[::1], i8, i4[:, ::1])")
-_gather = jit(_gather_loop, "f4[::1](f4[::1], i8[::1], i4[:, ::1])")
-_slide = jit(_slide_loop, "f4[::1](f4[::1], i8[::1], i8)")

@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 from scipy import special
 from scipy.linalg import lapack
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled
 from kullback.samples.ranks import Ranking, ranking
 from kullback.samples.terms import Floats
 
@@ -30,23 +30,16 @@ def standardised(columns: Floats) -> Floats:
 
 
 @register_jitable(fastmath={"reassoc"})
-def _mean_and_variance(values: Any) -> tuple[float, float]:
-    total = square = 0.0
+def _moments(values: Any) -> tuple[float, float, float]:
+    """The means of the first, second and fourth powers."""
+    total = square = fourth = 0.0
     for i in range(len(values)):
-        total += values[i]
-        square += values[i] * values[i]
-    return total / len(values), square / len(values) - (total / len(values)) ** 2
+        total, square, fourth = total + values[i], square + values[i] ** 2, fourth + values[i] ** 4
+    return total / len(values), square / len(values), fourth / len(values)
 
 
-@register_jitable(fastmath={"reassoc"})
-def _fourth_moment(values: Any) -> float:
-    total = 0.0
-    for i in range(len(values)):
-        total += values[i] ** 4
-    return total / len(values)
-
-
-def _standardise_loop(columns: Any) -> float:
+@compiled("f8(f8[:, ::1])")
+def _standardise(columns: Any) -> float:
     """Returns the largest kurtosis."""
     kurtosis = 0.0
     for row in range(len(columns)):
@@ -59,11 +52,11 @@ def _standardise_loop(columns: Any) -> float:
         scale = 2.0 ** float(1022 - (largest >> 52))
         for i in range(len(column)):
             column[i] *= scale
-        mean, variance = _mean_and_variance(column)
-        scale = (variance + 1e-60) ** -0.5
+        mean, square, _ = _moments(column)
+        scale = (square - mean**2 + 1e-60) ** -0.5
         for i in range(len(column)):
             column[i] = (column[i] - mean) * scale
-        kurtosis = max(kurtosis, _fourth_moment(column))
+        kurtosis = max(kurtosis, _moments(column)[2])
     return kurtosis
 
 
@@ -99,6 +92,3 @@ def whitening(scores: Floats) -> tuple[Floats, Floats]:
     variances, axes, _ = lapack.dsyevd(scores.dot(scores.T) / scores.shape[1])
     flat = variances.searchsorted(1e-10 * variances[-1])
     return axes.T[flat:], np.sqrt(variances[flat:])
-
-
-_standardise = jit(_standardise_loop, "f8(f8[:, ::1])")

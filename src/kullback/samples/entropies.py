@@ -1,6 +1,7 @@
 """Entropy from a sample: Shannon's of categories, and the differential entropy of numbers."""
 
 import math
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from kullback.samples.copulas import copula, dependence, normal_scores
 from kullback.samples.counts import METHOD as COUNTS
 from kullback.samples.divergences import MANY_COLUMNS
 from kullback.samples.inputs import Table, table_of
-from kullback.samples.terms import NEIGHBOURS, Floats, deviations, in_base
+from kullback.samples.terms import NEIGHBOURS, Floats, Kind, deviations, in_base, mean_and_variance
 
 _WINDOW = 3  # neighbours on each side of a point in one column
 
@@ -82,26 +83,26 @@ def _differential(table: Table, z: float, seed: int) -> Estimate:
             "x has columns of categories, which have no differential entropy; "
             'give them apart from the numbers, or count whole rows with method="counts"'
         )
-    random = np.random.default_rng(seed)
     columns = table.columns.astype(float)
-    columns = _dithered(columns[:, ties.originals(columns)], random)
-    count, points = columns.shape
+    ascending = np.sort(columns)
+    if (ascending[:, 1:] == ascending[:, :-1]).any():
+        columns = _dithered(columns[:, ties.originals(columns)], np.random.default_rng(seed))
+        ascending = np.sort(columns)
+    order, (count, points) = columns.argsort(), columns.shape
     require_points(points, count)
-    if count > 1:
-        columns = columns[:, random.permutation(points)]
-    surprisals = np.sum([_surprisals(column) for column in columns], axis=0)
+    surprisals = np.bincount(order.ravel(), _surprisals(ascending).ravel())
     variance, blur, extra, method, trusted = 0.0, 0.0, 0.0, NEIGHBOURS, True
     if count > 1:
-        joint = copula(normal_scores(columns, random), search=count <= MANY_COLUMNS)
-        pointwise, extra, variance, blur = dependence(joint, None, count, z)
+        joint = copula(normal_scores(order), search=count <= MANY_COLUMNS)
+        pointwise, extra, variance, blur, partial = dependence(joint, None, count, z)
         surprisals -= pointwise
         variance += count * (count - 1) / 4 / points**2
-        trusted = count <= (4 if extra else MANY_COLUMNS) and not joint.degenerate
+        trusted = count <= MANY_COLUMNS and not (partial or joint.degenerate)
         method = NEIGHBOURS if count <= MANY_COLUMNS else "normal copula"
-    value = float(surprisals.mean()) - extra
-    reach = z * math.sqrt(surprisals.var() / points + variance) + count / points
-    kind: Literal["interval", "uncalibrated"] = "interval" if trusted else "uncalibrated"
-    return Estimate(value, float(value - reach - blur), value + reach, method, kind)
+    mean, scatter = mean_and_variance(surprisals)
+    value, reach = mean - extra, z * math.sqrt(scatter + variance) + count / points
+    kind: Kind = "interval" if trusted else "uncalibrated"
+    return Estimate(value, value - reach - blur, value + reach, method, kind)
 
 
 def require_points(points: int, columns: int = 1) -> None:
@@ -130,14 +131,18 @@ def _dithered(columns: Floats, random: np.random.Generator) -> Floats:
     return columns
 
 
-def _surprisals(column: Floats) -> Floats:
-    """-log density at each point, from the span of its neighbours in order."""
-    order, points = column.argsort(), len(column)
+def _surprisals(ascending: Floats) -> Floats:
+    """-log density at each value of sorted columns, from the span of its neighbours."""
+    below, above, digammas = _windows(ascending.shape[1])
+    spans = ascending.take(above, axis=1) - ascending.take(below, axis=1)
+    return np.log(np.maximum(spans, np.spacing(np.abs(ascending)))) - digammas
+
+
+@lru_cache(maxsize=2)
+def _windows(points: int) -> tuple[Floats, Floats, Floats]:
+    """The ends of each place's window, and the mean logarithm of the probability within it."""
     places = np.arange(points)
     reach = np.minimum(places, places[::-1]).clip(1, _WINDOW)
     below, above = np.maximum(places - reach, 0), np.minimum(places + reach, points - 1)
-    ascending, surprisals = column[order], np.empty(points)
-    spans = np.maximum(ascending[above] - ascending[below], np.spacing(np.abs(ascending)))
     digammas = special.digamma(np.arange(1, 2 * _WINDOW + 1)) - special.digamma(points + 1)
-    surprisals[order] = np.log(spans) - digammas[above - below - 1]
-    return surprisals
+    return below, above, digammas[above - below - 1]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled, helper
 from kullback.samples.coordinates import standardised, tamed, whitening
 from kullback.samples.ranks import Ranking, ranking
 from kullback.samples.terms import Floats
@@ -29,8 +29,7 @@ def features(columns: Floats, ranked: Ranking) -> Features:
     if count == 1:
         white, waves = scores.astype(np.float32), 8 if points < 1_000 else 16
         candidates = np.empty((3 + waves, points), np.float32)
-        _fill_squares(white, candidates)
-        _fill_tails(ranked.halves, _depths(points), candidates[1:])
+        _fill_single(white[0], ranked.halves[0], _depths(points), candidates)
         _fill_waves(ranked.halves, candidates[3:])
         return Features(white, candidates, _ends(1, 1, 1, *_OCTAVES[waves]))
 
@@ -57,8 +56,7 @@ def features(columns: Floats, ranked: Ranking) -> Features:
 
 def telling_products(white: Floats, residuals: Floats) -> Floats:
     """Of the many products of two columns or their squares, the few that residuals point to."""
-    factors = np.concatenate([white, white])
-    _fill_squares(white, factors[len(white) :])
+    factors = np.concatenate([white, _square(white)])
     weighted = factors * residuals
     scores, variances = weighted.dot(factors.T), np.square(weighted).dot(np.square(factors).T)
     first, second = _pairs(len(factors))
@@ -86,7 +84,8 @@ def _pairs(count: int) -> tuple[Floats, ...]:
     return np.triu_indices(count, 1)
 
 
-def _by_quartiles_loop(columns: Any, order: Any) -> Any:
+@compiled("f4[:, ::1](f8[:, :], i8[:, ::1])")
+def _by_quartiles(columns: Any, order: Any) -> Any:
     """Less the median, and in the unit that would give a normal column variance 1."""
     scaled, quarter = np.zeros(columns.shape, np.float32), columns.shape[1] // 4
     for row in range(len(columns)):
@@ -97,13 +96,14 @@ def _by_quartiles_loop(columns: Any, order: Any) -> Any:
     return scaled
 
 
-def _fill_squares_loop(white: Any, squares: Any) -> None:
-    for row in range(len(white)):
-        for i in range(white.shape[1]):
-            squares[row, i] = (white[row, i] * white[row, i] - np.float32(1)) * np.float32(0.5**0.5)
+@helper
+def _square(white: Any) -> Any:
+    """With mean 0 and variance 1, of a standard normal variable. Takes arrays too."""
+    return (white * white - np.float32(1)) * np.float32(0.5**0.5)
 
 
-def _fill_smooth_loop(mixed: Any, rows: Any, out: Any) -> Any:
+@compiled("f8[:, ::1](f4[:, ::1], f4[:, ::1], f4[:, ::1])")
+def _fill_smooth(mixed: Any, rows: Any, out: Any) -> Any:
     """Fill in eight families, and return the widest axis and the radius.
 
     They are the size, a damping that falls with the radius, squares, products, the widest axis,
@@ -111,10 +111,10 @@ def _fill_smooth_loop(mixed: Any, rows: Any, out: Any) -> Any:
     """
     count, points = rows.shape
     size, damping, telling, at = out[0], out[1], np.zeros((2, points)), 2 + count
-    _fill_squares(mixed[:count], out[2:])
     size[:] = 0
     for first in range(count):
         for i in range(points):
+            out[2 + first, i] = _square(mixed[first, i])
             size[i] += out[2 + first, i]
             telling[1, i] += rows[first, i] * rows[first, i]
         for second in range(first + 1, count):
@@ -122,11 +122,10 @@ def _fill_smooth_loop(mixed: Any, rows: Any, out: Any) -> Any:
             for i in range(points):
                 product[i] = mixed[first, i] * mixed[second, i]
             at += 1
-    widest = out[at]
     for i in range(points):
-        telling[0, i] = widest[i] = mixed[count, i]
+        telling[0, i] = out[at, i] = mixed[count, i]
+        out[at + 1, i] = _square(mixed[count, i])
         damping[i] = 1.5 * count / (telling[1, i] + count / 2)
-    _fill_squares(mixed[count:], out[at + 1 :])
     for row in range(count):
         damped, half_damped = out[at + 2 + row], out[at + 2 + count + row]
         for i in range(points):
@@ -135,14 +134,17 @@ def _fill_smooth_loop(mixed: Any, rows: Any, out: Any) -> Any:
     return telling
 
 
-def _fill_tails_loop(halves: Any, depths: Any, out: Any) -> None:
-    """How deep a point lies in each tail of a single column, as a pole needs."""
-    for i in range(halves.shape[1]):
-        out[0, i] = depths[np.uint32(halves[0, i])] - 1
-        out[1, i] = depths[np.uint32(2 * halves.shape[1] - halves[0, i])] - 1
+@compiled("void(f4[::1], i4[::1], f4[::1], f4[:, ::1])")
+def _fill_single(white: Any, halves: Any, depths: Any, out: Any) -> None:
+    """A single column's square, and how deep a point lies in each tail, as a pole needs."""
+    for i in range(len(white)):
+        out[0, i] = _square(white[i])
+        out[1, i] = depths[np.uint32(halves[i])] - 1
+        out[2, i] = depths[np.uint32(2 * len(white) - halves[i])] - 1
 
 
-def _fill_corners_loop(halves: Any, depths: Any, out: Any) -> None:
+@compiled("void(i4[:, ::1], f4[::1], f4[:, ::1])")
+def _fill_corners(halves: Any, depths: Any, out: Any) -> None:
     """Three functions of how deep a point lies in all the lower tails, and three for the upper.
 
     Columns that are extreme together give a ratio that keeps rising there, which waves flatten.
@@ -162,7 +164,8 @@ def _fill_corners_loop(halves: Any, depths: Any, out: Any) -> None:
             squares[i] *= damping
 
 
-def _fill_waves_loop(halves: Any, out: Any) -> None:
+@compiled("void(i4[:, ::1], f4[:, ::1])")
+def _fill_waves(halves: Any, out: Any) -> None:
     """√2 cos(kπu) of every axis's quantiles u for k = 1, then 2, …, by Chebyshev's recurrence."""
     f, quantiles = np.float32, halves.reshape(-1)
     waves, root, step = out.reshape(-1, len(quantiles)), f(2**0.5), f(np.pi / 2 / halves.shape[1])
@@ -170,13 +173,7 @@ def _fill_waves_loop(halves: Any, out: Any) -> None:
     for i in range(len(quantiles)):
         t = f(np.pi / 2) - f(quantiles[i]) * step
         sine = f(1)
-        for divisor in (
-            110,
-            72,
-            42,
-            20,
-            6,
-        ):  # Taylor's series, since Numba's sine is not vectorised
+        for divisor in (110, 72, 42, 20, 6):  # Taylor's series: Numba's sine is not vectorised
             sine = f(1) - t * t * f(1 / divisor) * sine
         first[i] = root * t * sine
         second[i] = root * (first[i] * first[i] - f(1))
@@ -184,11 +181,3 @@ def _fill_waves_loop(halves: Any, out: Any) -> None:
         wave, last, before = waves[k], waves[k - 1], waves[k - 2]
         for i in range(len(quantiles)):
             wave[i] = root * first[i] * last[i] - before[i]
-
-
-_by_quartiles = jit(_by_quartiles_loop, "f4[:, ::1](f8[:, :], i8[:, ::1])")
-_fill_squares = jit(_fill_squares_loop, "void(f4[:, ::1], f4[:, ::1])")
-_fill_smooth = jit(_fill_smooth_loop, "f8[:, ::1](f4[:, ::1], f4[:, ::1], f4[:, ::1])")
-_fill_tails = jit(_fill_tails_loop, "void(i4[:, ::1], f4[::1], f4[:, ::1])")
-_fill_corners = jit(_fill_corners_loop, "void(i4[:, ::1], f4[::1], f4[:, ::1])")
-_fill_waves = jit(_fill_waves_loop, "void(i4[:, ::1], f4[:, ::1])")

@@ -159,20 +159,23 @@ def _by_critic(
 def _by_neighbours(first: Floats, second: Floats, z: float, seed: int) -> Estimate:
     columns, points = len(first) + len(second), first.shape[1]
     require_points(points, columns)
-    scores = normal_scores(np.concatenate([first, second]), np.random.default_rng([seed, 1]))
+    random, order = np.random.default_rng([seed, 1]), np.empty((columns, points), np.intp)
+    for place, column in enumerate([*first, *second]):
+        shuffled = random.permutation(points)  # or ties would fall in one order in every column
+        order[place] = shuffled[column[shuffled].argsort()]
+    scores = normal_scores(order)
     joint, apart = copula(scores), None
     if columns > 2:  # what the columns of one side share must not count
         scores[len(first) :] = np.roll(scores[len(first) :], 1, axis=1)
         apart = copula(scores)
         own, other = (copula(side, search=False) for side in np.split(scores, [len(first)]))
         apart = apart._replace(normal=own.normal + other.normal)
-    pointwise, extra, variance, blur = dependence(joint, apart, columns, z)
-    value = float(pointwise.mean()) + extra
-    variance += pointwise.var() / points + len(first) * len(second) / points**2
+    pointwise, extra, variance, blur, partial = dependence(joint, apart, columns, z)
+    mean, scatter = terms.mean_and_variance(pointwise)
+    value, variance = mean + extra, variance + scatter + len(first) * len(second) / points**2
     low, high = value - z * math.sqrt(variance), value + z * math.sqrt(variance) + blur
     exact = joint.degenerate and not (apart is not None and apart.degenerate)
-    if exact or (extra and (columns > 4 or blur > value / 2)):
-        return terms.finished(
-            KL, value, min(low, math.log(points) / 2), high, NEIGHBOURS, "lower_bound"
-        )
+    if exact or partial or (extra and blur > value / 2):
+        low = min(low, math.log(points) / 2)
+        return terms.finished(KL, value, low, high, NEIGHBOURS, "lower_bound")
     return terms.finished(KL, value, low, high, NEIGHBOURS, "interval")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled
 from kullback.samples.newton import INFORMATION, LABEL, LOGIT, OFFSET, RESIDUAL, WEIGHT, settle
 from kullback.samples.terms import Floats
 
@@ -92,7 +92,8 @@ def _covariance_root(curvature: Floats, precisions: Floats) -> Floats:
     return lapack.dtrtri(lapack.dpotrf(exact)[0])[0]
 
 
-def _squares_less_loop(parts: Any, constant: float) -> Any:
+@compiled("f4[::1](f4[:, ::1], f8)")
+def _squares_less(parts: Any, constant: float) -> Any:
     sums = np.zeros(parts.shape[1], np.float32)
     for j in range(len(parts)):
         for i in range(len(sums)):
@@ -102,7 +103,8 @@ def _squares_less_loop(parts: Any, constant: float) -> Any:
     return sums
 
 
-def _unseen_loop(logits: Any, residuals: Any, information: Any, variances: Any) -> Any:
+@compiled("f4[::1](f4[::1], f4[::1], f4[::1], f4[::1])")
+def _unseen(logits: Any, residuals: Any, information: Any, variances: Any) -> Any:
     unseen = np.empty(len(logits), np.float32)
     for i in range(len(logits)):
         share = max(np.float32(1) - variances[i] * information[i], np.float32(0.2))
@@ -110,7 +112,11 @@ def _unseen_loop(logits: Any, residuals: Any, information: Any, variances: Any) 
     return unseen
 
 
-def _best_family_loop(
+@compiled(
+    "Tuple((i8, i8, f8))(f4[::1], f4[:, ::1], f4[::1], f8[:, ::1], i8[::1], b1[::1])",
+    fastmath={"reassoc"},
+)
+def _best_family(
     scores: Any, probe: Any, information: Any, shared: Any, ends: Any, taken: Any
 ) -> tuple[int, int, float]:
     """Take the family whose scores most exceed chance, if any: its ends, and a first precision.
@@ -140,12 +146,3 @@ def _best_family_loop(
         return 0, 0, precision
     taken[best] = True
     return ends[best], ends[best + 1], precision
-
-
-_squares_less = jit(_squares_less_loop, "f4[::1](f4[:, ::1], f8)")
-_unseen = jit(_unseen_loop, "f4[::1](f4[::1], f4[::1], f4[::1], f4[::1])")
-_best_family = jit(
-    _best_family_loop,
-    "Tuple((i8, i8, f8))(f4[::1], f4[:, ::1], f4[::1], f8[:, ::1], i8[::1], b1[::1])",
-    fastmath={"reassoc"},
-)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled, helper
 
 # The rows of `points`: three that are given, and three that are fitted. A residual is
 # weight × (label - chance), and information is weight × chance × (1 - chance).
@@ -14,7 +14,6 @@ LABEL, WEIGHT, OFFSET, LOGIT, RESIDUAL, INFORMATION = range(6)
 
 _CHUNK = 1024  # points whose features stay in the cache
 _WIDEST_PRIOR = 400.0  # a variance; it keeps the fit finite where the samples do not overlap
-_helper = register_jitable(error_model="numpy")
 
 
 @register_jitable(fastmath={"reassoc", "contract"})
@@ -26,7 +25,7 @@ def _dot(a: Any, j: int, a_start: int, b: Any, k: int, b_start: int, count: int)
     return total
 
 
-@_helper
+@helper
 def _exp(x: Any) -> Any:
     """Within 1e-5 for |x| ≤ 16, where it stops. Numba's own is not vectorised."""
     f = np.float32
@@ -39,7 +38,7 @@ def _exp(x: Any) -> Any:
     return y
 
 
-@_helper
+@helper
 def _predict(design: Any, points: Any, coefficients: Any, attenuation: float) -> None:
     one, scale = np.float32(1), np.float32(attenuation)
     for i in range(design.shape[1]):
@@ -66,7 +65,7 @@ def _eight_dots(four: Any, two: Any, k: int, other: int, start: int, count: int)
     return a, b, c, d, e, f, g, h
 
 
-@_helper
+@helper
 def _moments(design: Any, points: Any, score: Any, curvature: Any, weighted: Any) -> None:
     size = len(design)
     for start in range(0, design.shape[1], _CHUNK):
@@ -88,7 +87,7 @@ def _moments(design: Any, points: Any, score: Any, curvature: Any, weighted: Any
                         curvature[k, j] = curvature[j, k]
 
 
-@_helper
+@helper
 def _factor(curvature: Any, precisions: Any, root: Any) -> None:
     """An upper triangle R with R Rᵀ the posterior covariance. Cholesky's factor goes below it."""
     for j in range(len(root)):
@@ -101,7 +100,7 @@ def _factor(curvature: Any, precisions: Any, root: Any) -> None:
             root[k, j] = -_dot(root, j, k, root, k, k, j - k) * root[j, j]
 
 
-@_helper
+@helper
 def _solve(root: Any, target: Any, solution: Any) -> None:
     for j in range(len(root)):
         solution[j] = 0.0
@@ -113,7 +112,7 @@ def _solve(root: Any, target: Any, solution: Any) -> None:
             solution[j] += root[j, k] * along
 
 
-@_helper
+@helper
 def _learn_priors(root: Any, best: Any, model: Any) -> tuple[float, float]:
     """Update the precisions. Returns how far the shrinkage moved, and the degrees of freedom."""
     change, freedom, end, precisions = 0.0, 1.0, 1, model[1]
@@ -135,7 +134,8 @@ def _learn_priors(root: Any, best: Any, model: Any) -> tuple[float, float]:
     return change, freedom
 
 
-def _settle_loop(
+@compiled("f8(f4[:, ::1], f4[:, ::1], f8[:, ::1], f8, f8, f8[:, ::1], f8[:, ::1])")
+def settle(
     design: Any, points: Any, last: Any, precision: float, attenuation: float, model: Any, root: Any
 ) -> float:
     """Newton's method, from the `last` model and one more family of this `precision`.
@@ -186,6 +186,3 @@ def _settle_loop(
         for k in range(j):
             root[j, k] = 0.0
     return attenuation
-
-
-settle = jit(_settle_loop, "f8(f4[:, ::1], f4[:, ::1], f8[:, ::1], f8, f8, f8[:, ::1], f8[:, ::1])")

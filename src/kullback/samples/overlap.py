@@ -4,12 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from scipy import special
 
 from kullback import arrays
-from kullback.engines.cpu.kernels import jit
 from kullback.measures import Estimate, Measure
+from kullback.samples.compiling import compiled, helper
 from kullback.samples.pools import Pool
 from kullback.samples.ranks import Ranking, ranking
 from kullback.samples.terms import Floats
@@ -28,8 +27,8 @@ def overhangs(pool: Pool, ranked: Ranking, logits: Floats) -> Floats:
     """
     share = pool.sizes()[0] / len(pool.labels)
     nats = _overhangs(pool.columns, ranked.order, pool.labels, share)
-    for halves in ranked.halves if ranked.tied else ():
-        _mark_point_masses(halves, pool.labels, share, nats)
+    if ranked.tied:
+        _mark_point_masses(ranked.halves, pool.labels, share, nats)
     if len(pool.columns) > 1:
         axis = logits[None].astype(float)
         order = ranking(axis).order
@@ -40,22 +39,29 @@ def overhangs(pool: Pool, ranked: Ranking, logits: Floats) -> Floats:
     return nats
 
 
-def _mark_point_masses(halves: Floats, labels: Floats, share: float, nats: Floats) -> None:
+@compiled("void(i4[:, ::1], f4[::1], f8, f4[::1])")
+def _mark_point_masses(halves: Any, labels: Any, share: float, nats: Any) -> None:
     """A value that only one sample takes, and takes often, lies beyond the other wherever it is."""
-    counts, firsts = np.bincount(halves), np.bincount(halves, labels)
-    surprise = counts * np.where(firsts > 0, -math.log(share), -math.log(1 - share))
-    lone = ((firsts == 0) | (firsts == counts)) & (surprise > math.log(1e3 * len(labels)))
-    nats[lone[halves]] = _ENDLESS
+    often = math.log(1e3 * len(labels)) / -np.log(np.array([1 - share, share]))
+    for ranks in halves:
+        counts = np.zeros((2 * len(labels), 2), np.int32)
+        for i in range(len(labels)):
+            counts[ranks[i], int(labels[i])] += 1
+        for i in range(len(labels)):
+            side = int(labels[i])
+            if counts[ranks[i], side] > often[side] and not counts[ranks[i], 1 - side]:
+                nats[i] = _ENDLESS
 
 
-def _overhangs_loop(columns: Any, order: Any, labels: Any, share: float) -> Any:
+@compiled("f4[::1](f8[:, :], i8[:, ::1], f4[::1], f8)")
+def _overhangs(columns: Any, order: Any, labels: Any, share: float) -> Any:
     nats = np.zeros(len(labels), np.float32)
     for row in range(len(columns)):
         _add_overhang(columns[row], order[row], labels, share, _CHANCE / len(columns), nats)
     return nats
 
 
-@register_jitable(error_model="numpy")
+@helper
 def _add_overhang(
     column: Any, order: Any, labels: Any, share: float, chance: float, nats: Any
 ) -> None:
@@ -94,7 +100,8 @@ def from_extremes(logits: Floats, weights: Floats, measure: Measure, method: str
     return Estimate(value, 0.0, math.inf, method, "uncalibrated")
 
 
-def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
+@compiled("UniTuple(f8, 2)(f4[::1], f8)")
+def _supported(ascending: Any, weight: float) -> tuple[float, float]:
     lowest = highest = 0.0
     for side in (1, -1):
         expected, beyond, logit = 0.0, 0, 0.0
@@ -106,7 +113,3 @@ def _supported_loop(ascending: Any, weight: float) -> tuple[float, float]:
         limit = side * max(logit, math.log(beyond * weight / _WITNESSES) - 1)
         lowest, highest = (lowest, limit) if side > 0 else (limit, highest)
     return min(lowest, highest), max(lowest, highest)
-
-
-_overhangs = jit(_overhangs_loop, "f4[::1](f8[:, :], i8[:, ::1], f4[::1], f8)")
-_supported = jit(_supported_loop, "UniTuple(f8, 2)(f4[::1], f8)")

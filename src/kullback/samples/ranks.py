@@ -4,10 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from kullback.engines.cpu.kernels import jit
+from kullback.samples.compiling import compiled, helper
 from kullback.samples.terms import Floats
 
 
@@ -26,12 +25,13 @@ def ranking(columns: Floats) -> Ranking:
     return Ranking(order, halves, _rank(columns, order, halves))
 
 
-@register_jitable
+@helper
 def _place_mask(points: int) -> int:
     return (1 << math.frexp(points)[1]) - 1
 
 
-def _keys_loop(columns: Any) -> Any:
+@compiled("i8[:, ::1](f8[:, ::1])")
+def _keys(columns: Any) -> Any:
     """Whole numbers in the order of the values, but for their last bits."""
     keys, mask = np.empty(columns.shape, np.int64), _place_mask(columns.shape[1])
     for row in range(len(columns)):
@@ -41,20 +41,8 @@ def _keys_loop(columns: Any) -> Any:
     return keys
 
 
-@register_jitable
-def _finish_sorting(column: Any, places: Any) -> None:
-    """Shell's sort, for the few values that differ only in their last bits."""
-    gap = len(places)
-    while gap > 1:
-        gap = max(gap * 5 // 11, 1)
-        for i in range(gap, len(places)):
-            place, j = places[i], i
-            while j >= gap and (column[places[j - gap]], places[j - gap]) > (column[place], place):
-                places[j], j = places[j - gap], j - gap
-            places[j] = place
-
-
-def _rank_loop(columns: Any, order: Any, halves: Any) -> bool:
+@compiled("b1(f8[:, ::1], i8[:, ::1], i4[:, ::1])")
+def _rank(columns: Any, order: Any, halves: Any) -> bool:
     """Turn sorted keys into places, and tell whether any values are tied."""
     points, tied = columns.shape[1], False
     mask = _place_mask(points)
@@ -71,12 +59,14 @@ def _rank_loop(columns: Any, order: Any, halves: Any) -> bool:
     return tied
 
 
-@register_jitable
+@helper
 def _rank_alike(column: Any, places: Any, start: int, stop: int, halves: Any) -> bool:
     """Rank a run of points whose keys do not tell them apart."""
     for i in range(start + 1, stop):
         if column[places[i]] < column[places[i - 1]]:
-            _finish_sorting(column, places[start:stop])
+            run = places[start:stop].copy()
+            for rank, place in enumerate(np.argsort(column[run], kind="mergesort")):
+                places[start + rank] = run[place]
             break
     tied = False
     for end in range(start + 1, stop + 1):
@@ -87,7 +77,3 @@ def _rank_alike(column: Any, places: Any, start: int, stop: int, halves: Any) ->
             halves[places[i]] = start + end
         start = end
     return tied
-
-
-_keys = jit(_keys_loop, "i8[:, ::1](f8[:, ::1])")
-_rank = jit(_rank_loop, "b1(f8[:, ::1], i8[:, ::1], i4[:, ::1])")

@@ -35,6 +35,13 @@ def deviations(confidence: float) -> float:
     return float(special.ndtri((1 + checked_number("confidence", confidence, 0.5, 1 - 1e-9)) / 2))
 
 
+def mean_and_variance(values: Floats) -> tuple[Any, Any]:
+    """The mean of each row, and the variance of that mean."""
+    mean, count = values.sum(axis=-1) / values.shape[-1], values.shape[-1]
+    centred = values - mean[..., None]
+    return mean.tolist(), (np.vecdot(centred, centred) / count**2).tolist()
+
+
 def check_divergence(measure: Measure) -> None:
     if measure.reads != "pair":
         raise ValueError(f"{measure.name} is not a divergence between two distributions")

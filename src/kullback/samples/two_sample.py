@@ -14,7 +14,7 @@ from kullback.samples.power_divergence import Significance, checked_draws, indep
 from kullback.samples.ranks import ranking
 from kullback.samples.terms import Floats
 
-_ENTRIES_AT_ONCE = 1 << 22
+_ENTRIES_AT_ONCE = 1 << 18
 
 
 def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -> Significance:
@@ -37,7 +37,9 @@ def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -
     batch, signs = max(_ENTRIES_AT_ONCE // len(labels), 1), []
     for start in range(0, permutations + 1, batch):
         count = min(batch, permutations + 1 - start)
-        shuffled = random.permuted(np.tile(labels, (count, 1)), axis=1)
+        # NumPy shuffles eight-byte items twice as fast as others.
+        shuffled = random.permuted(np.tile(labels.astype(float), (count, 1)), axis=1)
+        shuffled = shuffled.astype(np.float32)
         if start == 0:
             shuffled[0] = labels
         # The cube root makes a sum of squares nearly normal, so that the signs compare.
