@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from kullback.cli.common import check_outputs
+from kullback.cli.common import AsJson, Overwrite, check_outputs
 from kullback.reports import files
 from kullback.reports.text import to_json
 
@@ -18,11 +18,11 @@ def arrays(
     measure: Annotated[str, Option(help="Such as kl, js, total_variation or renyi:2.")] = "kl",
     axis: Annotated[int, Option(help="The axis of the classes.")] = -1,
     bits: Annotated[bool, Option("--bits", help="Give bits in place of nats.")] = False,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     output: Annotated[
         Path | None, Option(help="Write every row's value as .npy.", metavar="FILE")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Let --output replace a file.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Measure the divergence between the rows of two arrays, however large their files."""
     import numpy as np

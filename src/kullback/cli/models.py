@@ -6,19 +6,25 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from kullback.cli.common import GATE_FAILED, check_outputs, option, tell
+from kullback.cli.common import (
+    GATE_FAILED,
+    OUTPUT,
+    AsJson,
+    Measures,
+    Overwrite,
+    check_outputs,
+    option,
+    tell,
+)
 from kullback.extras import require
 from kullback.reports import files
 from kullback.reports.text import counted, number, size, to_json, visible
 
-if TYPE_CHECKING:
-    from kullback.models import ModelComparison
-
-_TEXT, _RUNNING, _OUTPUT = "What to score", "How to run the models", "Output"
+_TEXT, _RUNNING = "What to score", "How to run the models"
 _SETTINGS = (
     *("protocol", "window", "max_tokens", "samples", "seed", "tokenizer"),
     *("dtype", "device", "batch_size", "trust_remote_code", "save_reference"),
@@ -40,10 +46,10 @@ def models(
     ] = None,
     text: Annotated[
         list[Path] | None,
-        option(_TEXT, "Plain text or JSON Lines; repeatable. Default: built in.", metavar="FILE"),
+        option(_TEXT, "Plain text or JSON Lines; repeatable. Default: built in.", "FILE"),
     ] = None,
     protocol: Annotated[
-        str | None, option(_TEXT, "all (the default) or llama.cpp.", metavar="NAME")
+        str | None, option(_TEXT, "all (the default) or llama.cpp.", "NAME")
     ] = None,
     window: Annotated[
         int | None, option(_TEXT, "Most tokens in a sequence. Default: 512, or 4096 for chats.")
@@ -53,43 +59,36 @@ def models(
         int | None, option(_TEXT, "Draw this many sequences from the reference, after any --text.")
     ] = None,
     seed: Annotated[int, option(_TEXT, "The seed of --samples.")] = 0,
-    tokenizer: Annotated[
-        str | None, option(_TEXT, "Use this model's tokenizer.", metavar="MODEL")
-    ] = None,
+    tokenizer: Annotated[str | None, option(_TEXT, "Use this model's tokenizer.", "MODEL")] = None,
     dtype: Annotated[
-        str, option(_RUNNING, "A float type, or auto for each checkpoint's own.", metavar="NAME")
+        str, option(_RUNNING, "A float type, or auto for each checkpoint's own.", "NAME")
     ] = "float32",
     device: Annotated[
         str | None,
-        option(_RUNNING, "cpu, cuda:1, or auto to spread. Default: a GPU if any.", metavar="NAME"),
+        option(_RUNNING, "cpu, cuda:1, or auto to spread. Default: a GPU if any.", "NAME"),
     ] = None,
     batch_size: Annotated[int | None, option(_RUNNING, "Sequences in a batch.")] = None,
     trust_remote_code: Annotated[
-        bool, option(_RUNNING, "Run code that comes with a model.", "--trust-remote-code")
+        bool, option(_RUNNING, "Run code that comes with a model.", name="--trust-remote-code")
     ] = False,
     save_reference: Annotated[
-        Path | None, option(_RUNNING, "Keep the reference's run for later.", metavar="FILE")
+        Path | None, option(_RUNNING, "Keep the reference's run for later.", "FILE")
     ] = None,
-    measure: Annotated[
-        list[str] | None,
-        option(_OUTPUT, "Also report this, such as js or reverse_kl; repeatable.", metavar="NAME"),
-    ] = None,
+    measure: Measures = None,
     details: Annotated[
         bool,
-        option(_OUTPUT, "Add the worst tokens, and KL by document and position.", "--details"),
+        option(OUTPUT, "Add the worst tokens, and KL by document and position.", name="--details"),
     ] = False,
-    as_json: Annotated[bool, option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
+    as_json: AsJson = False,
     markdown: Annotated[
-        Path | None, option(_OUTPUT, "Write a section for a model card.", metavar="FILE")
+        Path | None, option(OUTPUT, "Write a section for a model card.", "FILE")
     ] = None,
     html: Annotated[
-        Path | None, option(_OUTPUT, "Write a page with plots and the text.", metavar="FILE")
+        Path | None, option(OUTPUT, "Write a page with plots and the text.", "FILE")
     ] = None,
-    overwrite: Annotated[
-        bool, option(_OUTPUT, "Let --markdown and --html replace a file.", "--overwrite")
-    ] = False,
+    overwrite: Overwrite = False,
     max_kl: Annotated[
-        float | None, option(_OUTPUT, "Exit with status 1 if a candidate's mean KL is above this.")
+        float | None, option(OUTPUT, "Exit with status 1 if a candidate's mean KL is above this.")
     ] = None,
 ) -> None:
     """Measure how much quantising or fine-tuning changed a language model."""
@@ -125,14 +124,9 @@ def models(
         show(comparison, details=details)
         if not (details or html):
             print("\nTo see where the models differ, add --details or --html FILE.")
-    if max_kl is not None:
-        _gate(comparison, max_kl)
-
-
-def _gate(comparison: "ModelComparison", limit: float) -> None:
-    failed = [candidate for candidate in comparison.candidates if candidate.kl.mean > limit]
+    failed = [x for x in comparison.candidates if max_kl is not None and x.kl.mean > max_kl]
     for candidate in failed:
-        tell(f"failed: {candidate.name} has mean KL {number(candidate.kl.mean, 6)} > {limit:g}")
+        tell(f"failed: {candidate.name} has mean KL {number(candidate.kl.mean, 6)} > {max_kl:g}")
     if failed:
         raise typer.Exit(GATE_FAILED)
 

@@ -1,17 +1,25 @@
 """`kullback tables`."""
 
-from dataclasses import replace
+from contextlib import chdir, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from kullback.cli.common import GATE_FAILED, check_outputs, option
+from kullback.cli.common import (
+    GATE_FAILED,
+    OUTPUT,
+    AsJson,
+    Measures,
+    Overwrite,
+    check_outputs,
+    option,
+)
 from kullback.extras import require
 from kullback.reports import files
 from kullback.reports.text import to_json
 
-_TEST, _READING, _OUTPUT = "What to test", "How to read the files", "Output"
+_TEST, _READING = "What to test", "How to read the files"
 _SETTINGS = (
     *("min_effect", "alpha", "by", "period", "joint"),
     *("decimal", "dates", "encoding", "sheet", "scheduler"),
@@ -26,68 +34,57 @@ def tables(
     ] = None,
     current: Annotated[Path | None, typer.Argument(help="The table as it is now.")] = None,
     example: Annotated[
-        bool, option(_TEST, "Compare the built-in pair of tables.", "--example")
+        bool, option(_TEST, "Compare the built-in pair of tables.", name="--example")
     ] = False,
     min_effect: Annotated[
         float, option(_TEST, "The least Jensen-Shannon divergence, in nats, that counts as drift.")
     ] = 0.005,
     alpha: Annotated[float, option(_TEST, "The chance of any false alarm in the report.")] = 0.05,
     by: Annotated[
-        str | None,
-        option(_TEST, "Also test each period or group of this column.", metavar="COLUMN"),
+        str | None, option(_TEST, "Also test each period or group of this column.", "COLUMN")
     ] = None,
     period: Annotated[
         str | None,
-        option(
-            _TEST, "hour, day, week, month, quarter or year. Default: by the span.", metavar="NAME"
-        ),
+        option(_TEST, "hour, day, week, month, quarter or year. Default: by the span.", "NAME"),
     ] = None,
     joint: Annotated[
-        bool, option(_TEST, "Also test how pairs of columns go together.", "--joint")
+        bool, option(_TEST, "Also test how pairs of columns go together.", name="--joint")
     ] = False,
     ignore: Annotated[
-        list[str] | None, option(_TEST, "Leave this column out; repeatable.", metavar="COLUMN")
+        list[str] | None, option(_TEST, "Leave this column out; repeatable.", "COLUMN")
     ] = None,
     types: Annotated[
         list[str] | None,
         option(
             _READING,
             "Take a column as a number, category, date, identifier or text; repeatable.",
-            "--type",
-            metavar="COLUMN=TYPE",
+            "COLUMN=TYPE",
+            name="--type",
         ),
     ] = None,
     decimal: Annotated[
-        str | None, option(_READING, "point or comma, if 1,234 could be either.", metavar="NAME")
+        str | None, option(_READING, "point or comma, if 1,234 could be either.", "NAME")
     ] = None,
     dates: Annotated[
         str | None,
-        option(
-            _READING, "day-first or month-first, if 01/02/2024 could be either.", metavar="NAME"
-        ),
+        option(_READING, "day-first or month-first, if 01/02/2024 could be either.", "NAME"),
     ] = None,
-    encoding: Annotated[str, option(_READING, "Of CSV and TSV files.", metavar="NAME")] = "utf-8",
+    encoding: Annotated[str, option(_READING, "Of CSV and TSV files.", "NAME")] = "utf-8",
     sheet: Annotated[
-        str | None, option(_READING, "Of xlsx files. Default: the largest.", metavar="NAME")
+        str | None, option(_READING, "Of xlsx files. Default: the largest.", "NAME")
     ] = None,
     scheduler: Annotated[
-        str | None,
-        option(_READING, "Let the workers of this Dask cluster read them.", metavar="ADDRESS"),
+        str | None, option(_READING, "Let the workers of this Dask cluster read them.", "ADDRESS")
     ] = None,
-    measure: Annotated[
-        list[str] | None,
-        option(_OUTPUT, "Also report this, such as psi or kl; repeatable.", metavar="NAME"),
-    ] = None,
-    as_json: Annotated[bool, option(_OUTPUT, "Print JSON in place of tables.", "--json")] = False,
+    measure: Measures = None,
+    as_json: AsJson = False,
     html: Annotated[
-        Path | None, option(_OUTPUT, "Write a page with both distributions.", metavar="FILE")
+        Path | None, option(OUTPUT, "Write a page with both distributions.", "FILE")
     ] = None,
-    overwrite: Annotated[
-        bool, option(_OUTPUT, "Let --html replace a file.", "--overwrite")
-    ] = False,
+    overwrite: Overwrite = False,
     fail_on_drift: Annotated[
         bool,
-        option(_OUTPUT, "Exit with status 1 on drift or a dropped column.", "--fail-on-drift"),
+        option(OUTPUT, "Exit with status 1 on drift or a dropped column.", name="--fail-on-drift"),
     ] = False,
 ) -> None:
     """Find the columns of a table that have drifted, and say why."""
@@ -99,19 +96,16 @@ def tables(
     from kullback.reports.drift import show, to_html
     from kullback.tables import compare_tables, example_paths
 
-    comparison = compare_tables(
-        *(example_paths() if example else (reference, current)),
-        measures=measure or (),
-        ignore=ignore or (),
-        types=dict(map(_typed, types or ())),
-        **{name: context.params[name] for name in _SETTINGS},
-    )
-    if example:  # where the package lies is of no interest
-        infos = {
-            role: replace(getattr(comparison, role), name=f"{role}.csv")
-            for role in ("reference", "current")
-        }
-        comparison = replace(comparison, **infos)
+    paths = [path.name for path in example_paths()] if example else [reference, current]
+    # Where the package lies is of no interest to the report.
+    with chdir(example_paths()[0].parent) if example else nullcontext():
+        comparison = compare_tables(
+            *paths,
+            measures=measure or (),
+            ignore=ignore or (),
+            types=dict(map(_typed, types or ())),
+            **{name: context.params[name] for name in _SETTINGS},
+        )
     if html:  # first, since a pipe into `head` ends the process as it prints
         files.write(html, to_html(comparison), overwrite=overwrite)
     if as_json:

@@ -2,13 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from kullback.reports.text import number
-
-WIDTH, HEIGHT = 360, 250
-LEFT, RIGHT, TOP, BOTTOM = 52, WIDTH - 14, 10, HEIGHT - 42
 
 
 class Point(NamedTuple):
@@ -21,31 +17,26 @@ class Point(NamedTuple):
     label: str
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     title: str
     ticks: dict[float, str]
     start: float
     end: float
     warp: Callable[[float], float]
 
-    def fraction(self, value: float) -> float:
+    def pixel(self, value: float, first: int, last: int) -> float:
         inside = min(max(value, self.start), self.end)
         start, end = self.warp(self.start), self.warp(self.end)
-        return (self.warp(inside) - start) / (end - start)
+        return round(first + (self.warp(inside) - start) / (end - start) * (last - first), 1)
 
 
-@dataclass(frozen=True)
-class Chart:
-    """In pixels. Series i takes the page's colour i."""
+class Chart(NamedTuple):
+    """Series i takes the page's colour i."""
 
     title: str
-    x_title: str
-    y_title: str
-    x_ticks: dict[float, str]
-    y_ticks: dict[float, str]
+    x: Axis
+    y: Axis
     series: list[list[Point]]
-    frame = (WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM)
 
 
 def chart(title: str, x_axis: Axis, y_title: str, series: list[list[Point]]) -> Chart | None:
@@ -57,21 +48,7 @@ def chart(title: str, x_axis: Axis, y_title: str, series: list[list[Point]]) -> 
     # An interval that reaches 0 runs off the chart; it does not stretch it.
     lows = (max(point.low, point.y / 2) for point in points)
     y_axis = log_axis(y_title, [*lows, *(min(point.high, point.y * 2) for point in points)])
-
-    def x(value: float) -> float:
-        return round(LEFT + x_axis.fraction(value) * (RIGHT - LEFT), 1)
-
-    def y(value: float) -> float:
-        return round(BOTTOM - y_axis.fraction(value) * (BOTTOM - TOP), 1)
-
-    return Chart(
-        title,
-        x_axis.title,
-        y_axis.title,
-        {x(value): label for value, label in x_axis.ticks.items()},
-        {y(value): label for value, label in y_axis.ticks.items()},
-        [[Point(x(p.x), y(p.y), y(p.low), y(p.high), p.label) for p in each] for each in series],
-    )
+    return Chart(title, x_axis, y_axis, series)
 
 
 def log_axis(title: str, values: Iterable[float]) -> Axis:

@@ -3,11 +3,12 @@
 from functools import cache
 from typing import Any
 
+from kullback.reports.parts import Opening
 from kullback.reports.text import visible
 
 
-def render(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+def render(template: str, opening: Opening, **values: Any) -> str:
+    return _environment().get_template(template).render(values, **opening._asdict())
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 # Controls, format marks (which can reverse the text around them), surrogates and line separators.
@@ -27,6 +28,19 @@ def number(value: float, digits: int = 3) -> str:
     if 10 ** (digits - 1) <= abs(value) < 1e6:
         return f"{value:,.0f}"
     return f"{value:#.{digits}g}".replace("e-0", "e-").rstrip(".")
+
+
+def interval(bounds: Any, form: Callable[[float], str] = number) -> str:
+    """Of an `Estimate`, or of anything else that has a `low` and a `high`."""
+    kind = getattr(bounds, "kind", "interval")
+    if kind == "lower_bound":
+        return f"at least {form(bounds.low)}"
+    unknown = kind != "interval" or bounds.high == float("inf") != bounds.low
+    return "–" if unknown else f"{form(bounds.low)} to {form(bounds.high)}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def size(count: float) -> str:

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kullback.measures import Estimate
-from kullback.reports.tables import Table
-from kullback.reports.text import counted, number
+from kullback.reports.parts import Opening, Table
+from kullback.reports.text import counted, interval, number, p_value
 from kullback.tables.results import (
     ColumnDrift,
     Group,
@@ -25,7 +24,11 @@ _ROLES = {
 }
 
 
-def headline(comparison: TableComparison) -> str:
+def opening(comparison: TableComparison) -> Opening:
+    return Opening(_headline(comparison), _method(comparison), _notes(comparison))
+
+
+def _headline(comparison: TableComparison) -> str:
     verdicts = Counter(column.verdict for column in comparison.columns)
     total = counted(len(comparison.columns), "column")
     groups = [each for each in (comparison.by.groups if comparison.by else []) if _drifted(each)]
@@ -43,7 +46,7 @@ def headline(comparison: TableComparison) -> str:
     return f"{said}; too little data for {unsure:,}" if unsure else said
 
 
-def method(comparison: TableComparison) -> str:
+def _method(comparison: TableComparison) -> str:
     reference, current = comparison.reference, comparison.current
     return (
         f"{current.name} ({counted(current.rows, 'row')}) against {reference.name} "
@@ -54,7 +57,7 @@ def method(comparison: TableComparison) -> str:
     )
 
 
-def notes(comparison: TableComparison) -> list[str]:
+def _notes(comparison: TableComparison) -> list[str]:
     retyped = [f"{each.name} ({each.reference} → {each.current})" for each in comparison.retyped]
     changes = {"Dropped": comparison.dropped, "Added": comparison.added, "Retyped": retyped}
     found = [
@@ -74,9 +77,9 @@ def overview(columns: Sequence[ColumnDrift]) -> Table:
             column.type,
             column.verdict,
             effect(column.effect.value),
-            interval(column.effect),
+            interval(column.effect, effect),
             effect(column.noise_floor),
-            _p_value(column.p_value),
+            p_value(column.p_value),
         ]
         for column in columns
     ]
@@ -119,20 +122,8 @@ def effect(value: float) -> str:
     return f"{value:.4f}" if value < 10 else number(value)
 
 
-def interval(estimate: Estimate) -> str:
-    if estimate.kind == "lower_bound":
-        return f"at least {effect(estimate.low)}"
-    return (
-        f"{effect(estimate.low)} to {effect(estimate.high)}" if estimate.kind == "interval" else "–"
-    )
-
-
 def clipped(text: str, longest: int = _LONGEST) -> str:
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
-
-
-def _p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _listed(items: list[str]) -> str:
@@ -150,10 +141,8 @@ def _one_sided(values: OneSided) -> str:
 
 
 def _measure(name: str, columns: Sequence[ColumnDrift]) -> Table:
-    rows = [
-        [clipped(each.name), effect(each.measures[name].value), interval(each.measures[name])]
-        for each in columns
-    ]
+    estimates = ((clipped(column.name), column.measures[name]) for column in columns)
+    rows = [[label, effect(each.value), interval(each, effect)] for label, each in estimates]
     return Table(f"{name}, corrected for bias", ["Column", name, "95% interval"], rows)
 
 
@@ -194,7 +183,7 @@ def _pairs(joint: Joint) -> Table:
             " and ".join(map(clipped, pair.columns)),
             pair.verdict,
             effect(pair.effect),
-            _p_value(pair.p_value),
+            p_value(pair.p_value),
             correlations(pair.reference_correlation, pair.current_correlation),
         ]
         for pair in joint.pairs[:30]

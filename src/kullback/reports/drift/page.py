@@ -1,5 +1,6 @@
 """The drift report as one HTML page, with both distributions of each column."""
 
+from dataclasses import astuple
 from typing import NamedTuple
 
 from kullback.reports.charts import Axis, Chart, Point, chart
@@ -51,19 +52,21 @@ def _page(comparison: TableComparison, listed: int, drawn: int, hints: bool) -> 
         (column, content.clipped(column.name), _bars(column), content.reasons(column))
         for column in columns[:drawn]
     ]
-    over_time, names = _over_time(comparison)
+    opening, (over_time, names) = content.opening(comparison), _over_time(comparison)
+    if drawn < len(columns):
+        opening.notes.append(
+            f"To stay under 1 MB, this page lists the first {listed} of {len(columns)} columns and "
+            f"draws the first {drawn}. The JSON report has them all."
+        )
     return render(
         "drift.html",
-        title=content.headline(comparison),
-        method=content.method(comparison),
-        notes=content.notes(comparison),
+        opening,
         overview=content.overview(columns[:listed]),
         further=content.further_tables(comparison, listed),
         over_time=over_time,
         names=names,
         cards=cards,
         hints=hints,
-        counts=(len(columns), listed, drawn),
     )
 
 
@@ -117,13 +120,10 @@ def _over_time(comparison: TableComparison) -> tuple[Chart | None, list[str]]:
     peaks: dict[str, float] = {}
     for place, group in enumerate(by.groups):
         for each in group.columns:
-            value, low, high = (
-                max(x, 1e-3) for x in (each.effect.value, each.effect.low, each.effect.high)
-            )
-            label = (
-                f"{content.clipped(each.name)}, {group.name}: {content.effect(each.effect.value)}"
-            )
-            lines.setdefault(each.name, []).append(Point(place, value, low, high, label))
+            value, low, high = (max(x, 1e-3) for x in astuple(each.effect)[:3])
+            name, effect = content.clipped(each.name), content.effect(each.effect.value)
+            point = Point(place, value, low, high, f"{name}, {group.name}: {effect}")
+            lines.setdefault(each.name, []).append(point)
             if each.verdict == "drift":
                 peaks[each.name] = max(peaks.get(each.name, 0), value)
     names = sorted(peaks, key=lambda name: -peaks[name])[:_MOST_LINES]

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from kullback.measures import Estimate
 from kullback.models.results import CandidateResult, Guess, ModelComparison, PairedTest, Spread
-from kullback.reports.tables import Table
-from kullback.reports.text import counted, number, size
+from kullback.reports.parts import Opening, Table
+from kullback.reports.text import counted, interval, number, p_value, size
 
 _INTERVAL = "95% interval"
 _MOST_DOCUMENTS = 20
@@ -14,29 +13,22 @@ _GUESSES = 3
 _CONTEXT = 60
 
 
-def title(comparison: ModelComparison) -> str:
-    return f"KL divergence from {comparison.reference.name}"
-
-
-def protocol(comparison: ModelComparison) -> str:
+def opening(comparison: ModelComparison) -> Opening:
     used, reference = comparison.protocol, comparison.reference
     intervals = "Intervals are clustered by sequence."
     if used.sequences == 1:
         intervals = "One sequence gives no intervals; use more text or a smaller window."
-    return (
+    protocol = (
         f"{counted(used.tokens, 'token')} scored, in {counted(used.sequences, 'sequence')} of "
         f'{used.text}. Protocol "{used.name}": {used.rule} {intervals} The reference ran in '
         f"{reference.dtype}, and its weights take {size(reference.size_bytes)}."
     )
-
-
-def notes(comparison: ModelComparison) -> list[str]:
-    found = []
+    notes = []
     for candidate in comparison.candidates:
-        found += [f"{candidate.name}: {note}" for note in candidate.notes]
-        if candidate.dtype != comparison.reference.dtype and candidate.dtype not in candidate.name:
-            found.append(f"{candidate.name}: It ran in {candidate.dtype}, unlike the reference.")
-    return found
+        notes += [f"{candidate.name}: {note}" for note in candidate.notes]
+        if candidate.dtype != reference.dtype and candidate.dtype not in candidate.name:
+            notes.append(f"{candidate.name}: It ran in {candidate.dtype}, unlike the reference.")
+    return Opening(f"KL divergence from {reference.name}", protocol, notes)
 
 
 def ranked(comparison: ModelComparison) -> list[CandidateResult]:
@@ -83,17 +75,10 @@ def guess(guess: Guess) -> str:
     return f"“{guess.token}”\N{NO-BREAK SPACE}{guess.probability:.0%}"
 
 
-def _interval(bounds: Estimate | Spread, form: Callable[[float], str] = number) -> str:
-    unknown = bounds.high == float("inf") != bounds.low
-    if unknown or (isinstance(bounds, Estimate) and bounds.kind != "interval"):
-        return "–"
-    return f"{form(bounds.low)} to {form(bounds.high)}"
-
-
 def _summary_cells(candidate: CandidateResult) -> dict[str, str]:
     return {
         "Mean": number(candidate.kl.mean),
-        _INTERVAL: _interval(candidate.kl),
+        _INTERVAL: interval(candidate.kl),
         "Top-1": f"{candidate.top1.value:.1%}",
         "Top-5": f"{candidate.top5.value:.1%}",
         "Size": size(candidate.size_bytes),
@@ -101,11 +86,9 @@ def _summary_cells(candidate: CandidateResult) -> dict[str, str]:
 
 
 def _sequence_cells(candidate: CandidateResult) -> dict[str, str]:
-    assert candidate.sequence_kl
-    return {
-        "Mean": number(candidate.sequence_kl.value),
-        _INTERVAL: _interval(candidate.sequence_kl),
-    }
+    estimate = candidate.sequence_kl
+    assert estimate
+    return {"Mean": number(estimate.value), _INTERVAL: interval(estimate)}
 
 
 def _quantile_cells(spread: Spread) -> dict[str, str]:
@@ -116,7 +99,7 @@ def _quantile_cells(spread: Spread) -> dict[str, str]:
 def _measure_cells(spread: Spread) -> dict[str, str]:
     quantiles = _quantile_cells(spread)
     kept = {name: quantiles[name] for name in ("99%", "Max")}
-    return {"Mean": number(spread.mean), _INTERVAL: _interval(spread), **kept}
+    return {"Mean": number(spread.mean), _INTERVAL: interval(spread), **kept}
 
 
 def _perplexity_cells(candidate: CandidateResult) -> dict[str, str]:
@@ -125,7 +108,7 @@ def _perplexity_cells(candidate: CandidateResult) -> dict[str, str]:
         "Reference": number(perplexity.reference.value, 5),
         "Its own": number(perplexity.candidate.value, 5),
         "Ratio": number(perplexity.ratio.value, 5),
-        _INTERVAL: _interval(perplexity.ratio, lambda value: number(value, 5)),
+        _INTERVAL: interval(perplexity.ratio, lambda value: number(value, 5)),
     }
 
 
@@ -136,7 +119,7 @@ def _change_cells(candidate: CandidateResult) -> dict[str, str]:
     change = candidate.probability_change
     return {
         "Mean": points(change.mean.value),
-        _INTERVAL: _interval(change.mean, points),
+        _INTERVAL: interval(change.mean, points),
         "RMS": f"{100 * change.rms:.2f}",
         "1%": points(change.p1),
         "99%": points(change.p99),
@@ -145,10 +128,9 @@ def _change_cells(candidate: CandidateResult) -> dict[str, str]:
 
 def _ranking(comparison: ModelComparison, label: Callable[[str], str]) -> Table:
     def row(test: PairedTest) -> list[str]:
-        p_value = "< 0.001" if test.p_value < 0.001 else f"{test.p_value:.3f}"
         verdict = "yes" if test.significant else "not shown"
         gap = number(test.difference.value)
-        return [label(test.better), label(test.worse), gap, p_value, verdict]
+        return [label(test.better), label(test.worse), gap, p_value(test.p_value), verdict]
 
     tests = {(test.better, test.worse): test for test in comparison.paired_tests}
     return Table(
@@ -195,7 +177,7 @@ def _by_position(candidate: CandidateResult) -> Table:
             f"{each.first}–{each.last}" if each.first < each.last else str(each.first),
             f"{each.tokens:,}",
             number(each.kl.value),
-            _interval(each.kl),
+            interval(each.kl),
         ]
         for each in candidate.by_position
     ]

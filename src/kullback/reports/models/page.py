@@ -1,7 +1,6 @@
 """The model report as one HTML page, with its plots and the text coloured by KL."""
 
 import math
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -9,7 +8,7 @@ from kullback.models.results import CandidateResult, ModelComparison
 from kullback.reports.charts import Axis, Chart, Point, chart, log_axis
 from kullback.reports.models import content
 from kullback.reports.pages import render
-from kullback.reports.tables import Table
+from kullback.reports.parts import Table
 from kullback.reports.text import counted, number, size, visible
 
 _MEAN_KL = "mean KL, nats"
@@ -23,9 +22,7 @@ def to_html(comparison: ModelComparison) -> str:
     left_out = comparison.protocol.tokens - len(candidates[0].favourites)
     return render(
         "models.html",
-        title=content.title(comparison),
-        protocol=content.protocol(comparison),
-        notes=content.notes(comparison),
+        content.opening(comparison),
         names=comparison.ranking,
         overview=content.overview(comparison),
         charts=[each for each in charts if each],
@@ -83,7 +80,7 @@ def _by_percentile(candidates: list[CandidateResult]) -> Chart | None:
 
 def _escaped(table: Table) -> Table:
     """A guess may be a newline, which a cell would otherwise show as a space."""
-    return replace(table, rows=[list(map(visible, row)) for row in table.rows])
+    return table._replace(rows=[list(map(visible, row)) for row in table.rows])
 
 
 def _token_data(candidate: CandidateResult) -> dict[str, Any]:

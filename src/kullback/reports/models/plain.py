@@ -1,55 +1,48 @@
 """The model report in a terminal and in Markdown."""
 
+import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import PurePath
 
 from kullback.models.results import ModelComparison
 from kullback.reports.models import content
-from kullback.reports.tables import (
-    Table,
-    markdown_table,
-    markdown_text,
-    open_console,
-    rich_table,
-    rich_text,
-)
+from kullback.reports.parts import Table
+from kullback.reports.terminal import Terminal
+from kullback.reports.text import visible
 
 _WIDE = 120
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>|&~$@#]|:(?=//)|(?<=www)\.")
 
 
 def show(comparison: ModelComparison, *, details: bool = False) -> None:
     """Print the report. `details` adds KL by position and document, and the worst tokens."""
-    console = open_console()
-    label = _shortener(comparison.ranking) if console.width < _WIDE else str
-    console.print(rich_text(content.title(comparison), "bold"))
-    console.print(rich_text(content.protocol(comparison), "dim"), width=min(console.width, 100))
-    for table in _tables(comparison, details, label):
-        console.print()
-        console.print(rich_text(table.title, "bold"))
-        console.print(rich_table(table))
-    for note in content.notes(comparison):
-        console.print()
-        console.print(rich_text(note, "yellow"))
+    terminal = Terminal()
+    label = _shortener(comparison.ranking) if terminal.width < _WIDE else str
+    terminal.show(content.opening(comparison), _tables(comparison, details, label))
 
 
 def to_markdown(comparison: ModelComparison, *, details: bool = False) -> str:
     """A section for a model card. Without `details` it quotes none of the text."""
-    blocks = [
-        f"## {markdown_text(content.title(comparison))}",
-        markdown_text(content.protocol(comparison)),
-        *(f"> Note on {markdown_text(note)}" for note in content.notes(comparison)),
-    ]
+    title, protocol, notes = content.opening(comparison)
+    blocks = [f"## {_escaped(title)}", _escaped(protocol)]
+    blocks += [f"> Note on {_escaped(note)}" for note in notes]
     for table in _tables(comparison, details, str):
-        blocks += [f"### {markdown_text(table.title)}", markdown_table(table)]
+        rule = [":--" if index in table.words else "--:" for index in range(len(table.header))]
+        header, *rows = (map(_escaped, row) for row in [table.header, *table.rows])
+        lines = (f"| {' | '.join(row)} |" for row in [header, rule, *rows])
+        blocks += [f"### {_escaped(table.title)}", "\n".join(lines)]
     return "\n\n".join(blocks) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", visible(text))
 
 
 def _tables(comparison: ModelComparison, details: bool, label: Callable[[str], str]) -> list[Table]:
     tables = content.overview(comparison, label)
     for candidate in content.ranked(comparison) if details else []:
         for table in content.details(candidate):
-            tables.append(replace(table, title=f"{label(candidate.name)}: {table.title}"))
+            tables.append(table._replace(title=f"{label(candidate.name)}: {table.title}"))
     return tables
 
 
