@@ -20,7 +20,7 @@ ENTROPY, SQUARED = b.NegativeEntropy(), b.SquaredEuclidean()
 @pytest.fixture(autouse=True)
 def screened(monkeypatch):
     """These data are small, but should take the way of large ones."""
-    monkeypatch.setattr("kullback.bregman.blocks.FEW_TERMS", 0)
+    monkeypatch.setattr("kullback.bregman.expansion.FEW_ENTRIES", 0)
 
 
 def brute(x, y, generator):

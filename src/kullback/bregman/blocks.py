@@ -10,37 +10,47 @@ from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
-from kullback.bregman.space import Floats, dense, is_sparse, measured, spans
+from kullback.bregman.space import Floats, dense, spans
 from kullback.engines.cpu.threads import in_parallel, thread_count
 from kullback.measures.generators import Potential
 
 Result = TypeVar("Result")
 
-FEW_TERMS = 1 << 16  # so many are measured in the time that preparing the centres takes
-
 
 class Blocks:
-    """Rows in blocks of a fixed size, so that the number of threads never changes a result."""
+    """Rows in blocks of a fixed size, so that the number of threads never changes a result.
 
-    def __init__(self, expansion: Expansion, rows: Any, clusters: int, own: bool = True) -> None:
+    Only those that are `kept` are prepared ahead, and can be measured against every centre.
+    """
+
+    def __init__(self, expansion: Expansion, rows: Any, clusters: int, kept: bool = True) -> None:
         self.expansion, self.rows = expansion, rows
         count, size = rows.shape
         height = 500_000 // (rows.nnz // count + 1 if expansion.sparse else size)
         # Each block's summary is as large as the centres, which must stay the lesser work.
         least = 8 * clusters * (size * count // (rows.nnz + 1) if expansion.sparse else 1)
         self.spans = spans(count, max(min(height, 16_000), least))
-        self.sides = in_parallel(lambda span: expansion.first(rows[span], "F", own), self.spans)
+        self.sides = in_parallel(self._side, self.spans) if kept else [None] * len(self.spans)
+
+    @classmethod
+    def around(cls, potential: Potential, rows: Any, centres: Floats) -> "Blocks":
+        """Rows that are only to be given to the nearest of these centres."""
+        mean = centres.sum(axis=0, dtype=float) / len(centres)
+        return cls(Expansion(potential, mean, rows, screen=True), rows, len(centres), kept=False)
+
+    def _side(self, span: slice, own: bool = True) -> Side:
+        return self.expansion.first(self.rows[span] if len(self.spans) > 1 else self.rows, own)
 
     def _each(
         self, work: Callable[[Side, slice], Result], part: slice = slice(None)
     ) -> list[Result]:
         jobs = list(zip(self.sides[part], self.spans[part], strict=True))
-        return in_parallel(lambda job: work(*job), jobs)
+        return in_parallel(lambda job: work(job[0] or self._side(job[1], False), job[1]), jobs)
 
     def total(self, work: Callable[[Side, slice], Any]) -> Any:
         """The sum of the blocks' results, in their order, with few of them in memory at once."""
         total = 0
-        for part in spans(len(self.spans), 8 * thread_count()):
+        for part in spans(len(self.spans), 8 * thread_count() if len(self.spans) > 8 else 8):
             total = sum(self._each(work, part), total)
         return total
 
@@ -61,13 +71,18 @@ class Blocks:
 
     def nearest(self, centres: Floats) -> tuple[Labels, Floats]:
         """Each point's label, and its divergence from that centre."""
-        second, labels = self.expansion.second(centres), self.labels(centres)
-        parts = self._each(lambda side, span: self.expansion.paired(side, second, labels[span]))
-        return labels, np.concatenate(parts)
+        second = self.expansion.second(centres)
+
+        def find(side: Side, _: slice) -> tuple[Labels, Floats]:
+            labels = nearest_centres(self.expansion, side, second)
+            return labels, self.expansion.paired(side, second, labels)
+
+        labels, least = map(np.concatenate, zip(*self._each(find), strict=True))
+        return labels, least
 
     def spread(self, anchor: Floats) -> Floats:
         """Each point's divergence from the anchor, around which they were expanded."""
-        own = np.concatenate([side.own for side in self.sides])
+        own = np.concatenate(self._each(lambda side, _: side.own))
         usable = not (self.expansion.sparse or np.isnan(own).any())
         return own if usable else self.nearest(anchor[None])[1]
 
@@ -77,46 +92,6 @@ class Blocks:
         return self._each(
             lambda side, span: np.minimum(self.expansion.matrix(second, side, 1e-3), least[span])
         )
-
-
-class FewRows:
-    """What `Blocks` offers, by measuring every pair."""
-
-    def __init__(self, potential: Potential, rows: Any) -> None:
-        self.potential, self.rows, self.spans = potential, rows, [slice(None)]
-
-    def _table(self, centres: Floats) -> Floats:
-        return measured(self.potential, self.rows, centres[:, None])
-
-    def summary(self, weights: Floats, centres: Floats) -> Summary:
-        return summary_of(self.rows, weights, self.labels(centres), len(centres))
-
-    def labels(self, centres: Floats) -> Labels:
-        return self._table(centres).argmin(axis=0).astype(np.int32)
-
-    def nearest(self, centres: Floats) -> tuple[Labels, Floats]:
-        table = self._table(centres)
-        return table.argmin(axis=0).astype(np.int32), table.min(axis=0)
-
-    def spread(self, anchor: Floats) -> Floats:
-        return measured(self.potential, self.rows, anchor)
-
-    def lowered(self, least: Floats, centres: Floats) -> list[Floats]:
-        return [np.minimum(self._table(centres), least)]
-
-
-def prepared(
-    potential: Potential, rows: Any, anchor: Floats, clusters: int, own: bool = True
-) -> Blocks | FewRows:
-    """Rows whose nearest centres are sought. `anchor` lies amid the rows or the centres."""
-    if potential.streams and not is_sparse(rows) and rows.size * clusters <= FEW_TERMS:
-        return FewRows(potential, rows)
-    return Blocks(Expansion.for_screening(potential, rows, anchor), rows, clusters, own)
-
-
-def around_centres(potential: Potential, rows: Any, centres: Floats) -> Blocks | FewRows:
-    """Rows that are only to be given to these centres, not drawn by k-means++."""
-    return prepared(potential, rows, centres.mean(axis=0, dtype=float), len(centres), own=False)
 
 
 def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = None) -> Summary:
@@ -131,7 +106,7 @@ def summarise(block: Any, centres: Any, generator: Generator, *, weights: Any = 
     if points.shape[1] != centres.shape[1]:
         raise ValueError(f"block has {points.shape[1]} coordinates, centres {centres.shape[1]}")
     weights = checked_weights("weights", weights, points.shape[0])
-    blocks = around_centres(potential, points, centres)
+    blocks = Blocks.around(potential, points, centres)
     if on_edges(potential, centres).any() and (lost := blocks.nearest(centres)[1] == np.inf).any():
         raise ValueError(
             f"row {lost.argmax()} of block is infinitely far from every centre; "

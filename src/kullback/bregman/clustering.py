@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kullback.bregman.blocks import Blocks, prepared
+from kullback.bregman.blocks import Blocks
 from kullback.bregman.expansion import Expansion, on_edges
-from kullback.bregman.lloyd import Summary
+from kullback.bregman.lloyd import Summary, summary_of
 from kullback.bregman.space import Floats, dense, is_sparse, measured, spans
 from kullback.engines.cpu import nearest_points
 from kullback.measures.generators import Potential
@@ -24,7 +24,8 @@ class Survey(NamedTuple):
 
     @staticmethod
     def of(potential: Potential, rows: Any, weights: Floats) -> "Survey":
-        ends, mean = _column_ranges(rows), (weights / weights.sum()).astype(rows.dtype) @ rows
+        ends, together = _column_ranges(rows), np.zeros(len(weights), np.int32)
+        (mean,) = summary_of(rows, weights / weights.sum(), together, 1).sums
         touches = _touches_an_edge(potential, ends if potential.separable else rows)
         return Survey(weights.sum(), mean, ends, touches)
 
@@ -38,29 +39,31 @@ class Survey(NamedTuple):
 class Lottery:
     """Draws rows, in their order along `direction`, by weight times least divergence so far."""
 
-    def __init__(self, blocks: Any, weights: Floats, direction: Floats) -> None:
-        self.blocks, self.weights, count = blocks, weights, len(weights)
+    def __init__(self, blocks: Blocks, weights: Floats, direction: Floats) -> None:
+        self.blocks, self.weights = blocks, weights
         self.order = np.argsort(blocks.rows @ direction.astype(blocks.rows.dtype))
-        self.least, self.odds, self.steps = np.full(count, np.inf), np.ones(count), np.empty(count)
+        self.least, self.stakes = np.full(len(weights), np.inf), weights
 
     def drawn(self, shares: Floats) -> Floats:
-        nearest_points.running_sums(self.weights, self.odds, self.order, self.steps)
-        places = np.searchsorted(self.steps[:-1], shares * self.steps[-1], side="right")
+        steps = self.stakes.take(self.order).cumsum()
+        places = steps[:-1].searchsorted(shares * steps[-1], side="right")
         return dense(self.blocks.rows[self.order[places]])
 
     def costs(self, candidates: Floats) -> Floats:
         self.parts = self.blocks.lowered(self.least, candidates)
         pairs = zip(self.parts, self.blocks.spans, strict=True)
-        return np.sum([x @ self.weights[span] for x, span in pairs], 0)
+        return np.add.reduce([x @ self.weights[span] for x, span in pairs])
 
     def keep(self, candidate: int, even: bool) -> None:
         np.concatenate([part[candidate] for part in self.parts], out=self.least)
-        self.odds = np.ones(len(self.least)) if even else self.least
+        self.stakes = self.weights if even else self.weights * self.least
 
 
 class Data(ABC):
     """If a point lies on an edge where the gradient is infinite, such as a zero under KL, each
     cluster gets a phantom member at `anchor`, of `smoothing` times a cluster's average weight.
+
+    Centres that are made of single points stay with the rows, so are opaque until a step is taken.
     """
 
     information: float
@@ -86,12 +89,18 @@ class Data(ABC):
         """The sums of the points that are nearest to each centre."""
 
     @abstractmethod
-    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
-        """The labels if they are at hand, the inertia, and how many clusters have points."""
+    def outcome(self, centres: Floats) -> tuple[Floats, Any, float, int]:
+        """The centres, the labels if they are at hand, the inertia, and how many clusters have points."""
 
     @abstractmethod
     def refilled(self, centres: Floats, empty: Any) -> Floats:
         """Move each `empty` centre to the point that is then farthest from all the others."""
+
+    def stacked(self, *centres: Floats) -> Floats:
+        return np.vstack(centres)
+
+    def movement(self, centres: Floats, earlier: Floats) -> float:
+        return float(measured(self.potential, centres, earlier).sum())
 
     def centres_at(self, points: Floats) -> Floats:
         """Centres that start from single points, which a phantom pulls halfway."""
@@ -104,10 +113,11 @@ class Data(ABC):
         for _ in range(self.clusters):
             candidates = self.centres_at(lottery.drawn(rng.uniform(size=trials if centres else 1)))
             costs = lottery.costs(candidates)
-            best = np.argmax(costs <= costs.min() * (1 + 1e-4))  # rounding must not break a tie
+            # Rounding must not break a tie.
+            best = int((costs <= costs.min() * (1 + 1e-4)).argmax())
             centres.append(candidates[best])
-            lottery.keep(int(best), even=not costs[best] > 0)
-        return self._loosened(np.array(centres))
+            lottery.keep(best, even=not costs[best] > 0)
+        return self._loosened(self.stacked(*centres))
 
     def _loosened(self, centres: Floats) -> Floats:
         """A few steps with a heavy phantom, or zeros would tie each point to its first cluster."""
@@ -122,8 +132,7 @@ class Data(ABC):
 
     def has_settled(self, centres: Floats, earlier: Floats, tolerance: float) -> bool:
         """For squared distances, this is scikit-learn's rule."""
-        moved = measured(self.potential, centres, earlier).sum()
-        return bool(moved <= tolerance * self.information / centres.shape[1])
+        return self.movement(centres, earlier) <= tolerance * self.information / self.anchor.size
 
 
 class InMemory(Data):
@@ -140,11 +149,7 @@ class InMemory(Data):
     ) -> None:
         super().__init__(potential, Survey.of(potential, rows, weights), clusters, smoothing)
         self.rows, self.weights = rows, weights
-        self.blocks: Any = (
-            prepared(potential, rows, self.anchor, clusters)
-            if hard
-            else Blocks(Expansion(potential, self.anchor, is_sparse(rows)), rows, clusters)
-        )
+        self.blocks = Blocks(Expansion(potential, self.anchor, rows, screen=hard), rows, clusters)
         self.information = float(weights @ self.blocks.spread(self.anchor) / self.weight)
 
     def lottery(self, direction: Floats) -> Lottery:
@@ -153,9 +158,14 @@ class InMemory(Data):
     def step(self, centres: Floats) -> Summary:
         return self.blocks.summary(self.weights, centres)
 
-    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
+    def outcome(self, centres: Floats) -> tuple[Floats, Any, float, int]:
         labels, least = self.blocks.nearest(centres)
-        return labels, float(self.weights @ least), int(np.count_nonzero(np.bincount(labels)))
+        return (
+            centres,
+            labels,
+            float(self.weights @ least),
+            int(np.count_nonzero(np.bincount(labels))),
+        )
 
     def refilled(self, centres: Floats, empty: Any) -> Floats:
         _, least = self.blocks.nearest(centres[~empty])

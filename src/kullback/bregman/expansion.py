@@ -3,7 +3,7 @@
 Around a reference r, d(x, y) = d(x, r) + d(r, y) - ⟨x - r, ∇f(y) - ∇f(r)⟩.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from kullback.engines.cpu.threads import in_parallel
 from kullback.measures.generators import Potential
 
 Indices = NDArray[np.int64]
+
+FEW_ENTRIES = 1 << 12  # of points, which do not repay finding out whether float32 will do
 
 
 def on_edges(potential: Potential, points: Any) -> Any:
@@ -39,102 +41,103 @@ class Side(NamedTuple):
 
 
 class Expansion:
-    """Around the `mean` of the points to come.
+    """Around a `mean`, for first arguments like `points`.
 
-    `sparse` first arguments are CSR arrays, and stay so if the generator is separable.
+    Those may be a CSR array, which stays sparse if the generator is separable. Products that only
+    `screen` are in float32, which is twice as fast, unless the points are sparse or of extreme size.
     """
 
-    def __init__(self, potential: Potential, mean: Floats, sparse: bool = False) -> None:
-        self.potential = potential
-        self.sparse = sparse and potential.separable and potential.domain.box.admits(0.0)
+    def __init__(self, potential: Potential, mean: Floats, points: Any, screen: bool) -> None:
+        self.potential, self.reference = potential, np.array(mean)
+        self.sparse = is_sparse(points) and potential.separable and potential.domain.box.admits(0.0)
         with np.errstate(all="ignore"):
-            steep = on_edges(potential, mean)
-            steep = steep if potential.separable else steep.any()
-            self.reference = np.where(steep, potential.domain.centre(mean.size), mean)
-            self.slope = potential.gradient(NUMPY, self.reference)
+            self.slope = np.array(potential.gradient(NUMPY, mean), float)
+            if not (finite := np.isfinite(self.slope)).all():
+                centre = potential.domain.centre(mean.size)
+                self.reference = np.where(finite & potential.separable, mean, centre)
+                self.slope[:] = potential.gradient(NUMPY, self.reference)
             drift = potential.curvature(NUMPY, self.reference, self.reference)
             # What rounds a gradient, beyond its own size.
-            self.noise = self._norms(np.array([self.slope, np.nan_to_num(drift)])).sum()
+            self.noise = self._norms(np.fmax(np.abs([self.slope, drift]), 0)).sum()
+            single = screen and not is_sparse(points) and self._fits_float32(points)
+        self.dtype, self.unit = (np.float32, 2.0**-24) if single else (np.float64, 2.0**-53)
+        self.rounding = self.unit * (mean.size + 8)
         self.origin = np.zeros(mean.size) if self.sparse else self.reference
-        self._compute_in(np.float64)
 
-    @classmethod
-    def for_screening(cls, potential: Potential, points: Any, mean: Floats) -> "Expansion":
-        """In float32, which is twice as fast, unless the points are sparse or of extreme size."""
-        expansion = cls(potential, mean, sparse=is_sparse(points))
-        if not is_sparse(points):
-            sample = points[:: len(points) // 64 + 1]
-            with np.errstate(all="ignore"):
-                slopes = potential.gradient(NUMPY, sample.astype(float)) - expansion.slope
-                features = sample - expansion.reference, np.where(np.isinf(slopes), 0, slopes)
-                sizes = np.sort([*map(expansion._norms, features)])
-            sizes[1] += expansion.noise
-            if all(1e-9 < median < 1e9 for median in sizes[:, len(sample) // 2]):
-                expansion._compute_in(np.float32)
-        return expansion
+    def _fits_float32(self, points: NDArray[Any]) -> bool:
+        if points.size <= FEW_ENTRIES:
+            return False
+        sample = points[:: len(points) // 32 + 1].astype(float)
+        slopes = self.potential.gradient(NUMPY, sample) - self.slope
+        sizes = self._norms(
+            np.array([sample - self.reference, np.where(np.isinf(slopes), 0, slopes)])
+        )
+        first, second = np.sort(sizes)[:, len(sample) // 2]
+        return bool(1e-9 < first < 1e9 and 1e-9 < second + self.noise < 1e9)
 
-    def _compute_in(self, dtype: Any) -> None:
-        self.dtype, self.unit = dtype, float(np.finfo(dtype).eps) / 2
-        self.rounding = self.unit * (self.reference.size + 8)
-
-    def _norms(self, rows: Any) -> Floats:
+    def _norms(self, slopes: Floats) -> Floats:
         """Those of the two sides bound their product. A sparse row meets few coordinates."""
-        if self.sparse:
-            return abs(rows).sum(axis=1) if is_sparse(rows) else np.abs(rows).max(axis=1)
-        return np.sqrt(np.einsum("ij,ij->i", rows, rows), dtype=float)
+        return np.abs(slopes).max(axis=-1) if self.sparse else np.sqrt(np.vecdot(slopes, slopes))
 
-    def _side(
-        self, points: Any, is_first: bool, features: Any, own: Floats, noise: float = 0.0
-    ) -> Side:
+    def _centred(self, rows: NDArray[Any], origin: Floats) -> tuple[NDArray[Any], Floats]:
+        """`rows - origin` with each coordinate in a run, as kernels read it, and its norms."""
+        columns, norms = np.empty(rows.shape[::-1], self.dtype), np.empty(len(rows))
+        nearest_points.centre(np.ascontiguousarray(rows), columns, origin, norms)
+        return columns.T, norms
+
+    def _bounded(self, own: Floats, size: Floats, noise: float = 0.0) -> tuple[Floats, Floats]:
         # Within these limits no product overflows, and the bound covers any that underflows.
         limit = 1e15 if self.dtype == np.float32 else 1e140
-        size = self._norms(features) + (noise + 1 / limit)
-        if (hard := ~((size < limit) & (np.abs(own) < limit * limit))).any():
-            own[hard], size[hard] = np.nan, np.inf
-        return Side(points, is_first, features, own, size)
+        size += noise + 1 / limit
+        if not (usual := (size < limit) & (np.abs(own) < limit * limit)).all():
+            own[~usual], size[~usual] = np.nan, np.inf
+        return own, size
 
-    def first(self, x: Any, order: Literal["C", "F"] = "C", own: bool = True) -> Side:
-        """Order "F" makes products faster where these points are the columns.
-
-        Without their `own` part, the points serve only `closest`, `paired` and `nearest_centres`.
-        """
-        with np.errstate(all="ignore"):
-            if self.sparse:
-                return self._sparse_first(x)
-            rows, features = dense(x), np.empty(x.shape, self.dtype, order)
-            if order == "F" and self.dtype == np.float32:
-                nearest_points.subtract_transposed(rows, self.reference, features.T)
-            else:
-                np.subtract(rows, self.reference, out=features)
-            part = measured(self.potential, rows, self.reference) if own else np.zeros(len(rows))
-            return self._side(x, True, features, part)
+    def first(self, x: Any, own: bool = True) -> Side:
+        """Without their `own` part, the points serve only `closest`, `paired` and `nearest_centres`."""
+        if self.sparse:
+            return self._sparse_first(x)
+        features, size = self._centred(rows := dense(x), self.reference)
+        part = measured(self.potential, rows, self.reference) if own else np.zeros(len(rows))
+        return Side(x, True, features, *self._bounded(part, size))
 
     def _sparse_first(self, x: Any) -> Side:
         """Around 0, its own part is d(x, r) - d(0, r), to which zeros add nothing."""
-        reference, changes = self.reference[x.indices, None], x.astype(float)
-        changes.data = measured(self.potential, changes.data[:, None], reference)
-        changes.data -= measured(self.potential, np.zeros(1), reference)
-        return self._side(x, True, x, changes.sum(axis=1))
+        reference, sums = self.reference[:, None], np.zeros((2, x.shape[0]))
+        filled = np.flatnonzero(np.diff(x.indptr))
+        terms = measured(self.potential, x.data[:, None], reference.take(x.indices, axis=0))
+        with np.errstate(all="ignore"):
+            terms -= measured(self.potential, np.zeros(1), reference).take(x.indices)
+            sums[:, filled] = [np.add.reduceat(v, x.indptr[filled]) for v in (terms, abs(x.data))]
+        return Side(x, True, x, *self._bounded(*sums))
 
     def second(self, y: NDArray[Any]) -> Side:
-        potential, edges = self.potential, None
+        potential, edges, inner = self.potential, None, y.astype(float, copy=False)
         with np.errstate(all="ignore"):
-            inner = y.astype(float, copy=False)
-            slopes, surplus = potential.gradient(NUMPY, inner), np.zeros(1)
+            slopes, surplus = (
+                potential.gradient(NUMPY, inner).astype(float, copy=False),
+                np.zeros(1),
+            )
             if potential.separable and (steep := np.isinf(slopes)).any():
                 # A finite pair agrees on these coordinates, so any value may stand in for them.
                 inner, edges = np.where(steep, self.reference, inner), steep
                 slopes, surplus = np.where(steep, self.slope, slopes), measured(potential, y, inner)
-            features = np.empty(y.shape, self.dtype, "F" if self.sparse else "C")
-            np.subtract(slopes, self.slope, out=features)
             own = measured(potential, self.origin, inner) - surplus
+            features, size = self._centred(slopes, self.slope)
+            size = self._norms(slopes - self.slope) if self.sparse else size
             # `matrix` counts on more roundings of the product than a gradient suffers.
             noise = 2.0**-53 / self.unit * self.noise / min(y.shape[1] / 16 + 2, 34)
-            return self._side(y, False, features, own, noise)._replace(edges=edges)
+        return Side(y, False, features, *self._bounded(own, size, noise), edges)
 
     def products(self, rows: Side, columns: Side) -> NDArray[Any]:
-        with np.errstate(all="ignore"):
-            return np.ascontiguousarray(rows.features @ columns.features.T)
+        if not self.sparse:
+            with np.errstate(all="ignore"):
+                return rows.features @ columns.features.T
+        if not rows.is_first:
+            return np.ascontiguousarray(self.products(columns, rows).T)
+        x, out = rows.features, np.empty((len(rows.own), len(columns.own)))
+        nearest_points.sparse_product(x.data, x.indices, x.indptr, columns.features.T, out)
+        return out
 
     def barriers(self, rows: Side, columns: Side) -> NDArray[np.float32] | None:
         """Infinity for the pairs in which x leaves an edge that y is on, and 0 for the others."""
@@ -166,9 +169,7 @@ class Expansion:
             return measured(self.potential, x.points, y.points.take(chosen, axis=0))
         if not self.sparse or y.edges is not None:
             return self.exact(x, np.arange(len(chosen)), y, chosen)
-        terms = x.features.copy()
-        terms.data *= y.features[np.repeat(chosen, np.diff(terms.indptr)), terms.indices]
-        values = x.own + y.own[chosen] - terms.sum(axis=1)
+        values = x.own + y.own[chosen] - self.products(x, y)[np.arange(len(chosen)), chosen]
         i = np.flatnonzero(~(values > 1e-3 * (np.abs(x.own) + y.own[chosen])))
         values[i] = self.exact(x, i, y, chosen[i])
         return values
@@ -188,6 +189,8 @@ class Expansion:
 
     def matrix(self, rows: Side, columns: Side, accuracy: float = 1e-12) -> NDArray[Any]:
         """Every divergence, to a relative `accuracy`: the pairs that cancel are measured again."""
+        if len(columns.own) < 16 <= len(rows.own):  # short rows would fill no vector
+            return self.matrix(columns, rows, accuracy).T
         values = self.products(rows, columns)
         # BLAS adds up to a few hundred products in a run, and equal ones round the same way.
         doubt = self.unit * (4 + min(self.reference.size, 512) / 4) / accuracy

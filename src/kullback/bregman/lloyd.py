@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from kullback.bregman.expansion import Expansion, Side
 from kullback.bregman.space import Floats, is_sparse, spans
 from kullback.engines.cpu import nearest, nearest_points
+from kullback.engines.cpu.nearest_vectors import PANEL_BYTES, WIDEST_PANEL
 
 Labels = NDArray[np.int32]
 
@@ -42,11 +43,10 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
     labels = np.empty(len(block.own), np.int32)
     low = (centres.own - np.abs(centres.own) * (4 * expansion.unit + 1e-13)).astype(dtype)
     error = (centres.size * expansion.rounding).astype(dtype)
-    sizes = block.size.astype(dtype)
-    narrow = centres.features.shape[1] <= nearest.WIDEST_PANEL and len(labels) >= nearest.TILE
-    if narrow and dtype == np.float32 and centres.edges is None:
-        columns = np.ascontiguousarray(block.features.T)
-        nearest.least_of_product(centres.features, columns, low, error, sizes, labels)
+    sizes = block.size.astype(dtype, copy=False)
+    narrow = centres.features.shape[1] <= WIDEST_PANEL and sizes.nbytes >= PANEL_BYTES
+    if narrow and not expansion.sparse and centres.edges is None:
+        nearest.least_of_product(centres.features, block.features.T, low, error, sizes, labels)
     else:
         tiles = spans(len(labels), max(TILE_ENTRIES // count, 256))
         for span in tiles:
@@ -62,12 +62,10 @@ def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
 
 
 def summary_of(points: Any, weights: Floats, labels: Labels, count: int) -> Summary:
-    if is_sparse(points):
-        size, lengths = points.shape[1], np.diff(points.indptr)
-        places = np.repeat(labels * np.int64(size), lengths) + points.indices
-        entries = np.repeat(weights, lengths) * points.data
-        sums = np.bincount(places, entries, count * size).astype(float).reshape(count, size)
-        return Summary(sums, np.bincount(labels, weights, count).astype(float))
     summary = Summary(np.zeros((count, points.shape[1])), np.zeros(count))
-    nearest_points.add_by_label(points, weights, labels, summary.sums, summary.weights)
+    rest = weights, labels, summary.sums, summary.weights
+    if is_sparse(points):
+        nearest_points.add_sparse_by_label(points.data, points.indices, points.indptr, *rest)
+    else:
+        nearest_points.add_by_label(points, *rest)
     return summary

@@ -90,10 +90,10 @@ def matrix(potential: Potential, x: Any, y: Any, accuracy: float = 1e-12) -> Flo
     if not sparse and (min(count, len(y)) <= 3 or count * y.size < 1 << 17):
         return measured(potential, x[:, None], y)
     with np.errstate(over="ignore"):
-        expansion = Expansion(potential, y.mean(axis=0, dtype=float), sparse=sparse)
+        expansion = Expansion(potential, y.mean(axis=0, dtype=float), x, screen=False)
     if count * len(y) <= 1 << 22 and (sparse or (count + len(y)) * size <= 1 << 23):
         return expansion.matrix(expansion.first(x), expansion.second(y), accuracy)
-    values, width = np.empty((count, len(y))), min(max((1 << 22) // size, 64), 4096)
+    values, width = np.empty((count, len(y))), min(max((1 << 22) // size, 64), 4000)
     for columns in spans(len(y), width):
         second = expansion.second(y[columns])
         for rows in spans(count, width):
@@ -111,7 +111,9 @@ def pairwise(X: Any, Y: Any, generator: Generator, *, axis: int = -1) -> Any:
     x, y = points.arrays
     points.check()
     if points.xp.is_numpy:
-        values = matrix(potential, x, y, 1e-12 if points.inputs.wide else 1e-7)
+        values = np.ascontiguousarray(
+            matrix(potential, x, y, 1e-12 if points.inputs.wide else 1e-7)
+        )
     else:
         values = frameworks.map_rows(
             lambda rows: between(potential, points.xp, rows[..., None, :], y), x, y

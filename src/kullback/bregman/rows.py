@@ -7,7 +7,7 @@ from scipy import sparse
 
 from kullback.arrays import conversion
 from kullback.bregman.points import check_domain, check_size, flattened
-from kullback.bregman.space import spans
+from kullback.bregman.space import dense, spans
 from kullback.measures.generators import Potential
 
 
@@ -23,10 +23,10 @@ def checked_rows(potential: Potential, name: str, x: Any) -> Any:
     if rows.ndim != 2 or 0 in rows.shape:
         raise ValueError(f"{name} must hold a point in each row, but has shape {np.shape(x)}")
     check_size(potential, name, rows.shape[1])
-    box = potential.domain.box
-    if not sparse.issparse(rows):
-        check_domain(potential, name, rows)
-    elif not (potential.domain == box and box.admits(0.0) and box.admits(rows.data).all()):
+    box, zeros = potential.domain.box, [0.0] * sparse.issparse(rows)
+    entries = rows.data if zeros else rows
+    ends = [entries.min(), entries.max(), *zeros] if entries.size else zeros
+    if not (potential.domain is box and all(map(box.admits, ends))):
         for span in spans(rows.shape[0], (1 << 20) // rows.shape[1]):
-            check_domain(potential, name, rows[span].toarray(), np.arange(rows.shape[0])[span])
+            check_domain(potential, name, dense(rows[span]), np.arange(rows.shape[0])[span])
     return rows

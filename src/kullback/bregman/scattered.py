@@ -9,13 +9,13 @@ import dask
 import numpy as np
 
 from kullback.arrays.lazy import as_chunked, merged, placed, with_whole_rows
-from kullback.bregman.blocks import around_centres
+from kullback.bregman.blocks import Blocks
 from kullback.bregman.clustering import Data, Survey
 from kullback.bregman.generator import Generator
 from kullback.bregman.lloyd import Summary
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
-from kullback.bregman.scattered_lottery import ScatteredLottery
+from kullback.bregman.scattered_lottery import ScatteredLottery, row_of
 from kullback.bregman.space import Floats, measured
 from kullback.measures.generators import Potential
 
@@ -48,23 +48,23 @@ def _survey(generator: Generator, part: _Part) -> Survey | None:
     return Survey.of(generator.potential, *part) if len(part.rows) else None
 
 
-def _spread(generator: Generator, part: _Part, anchor: Floats) -> float:
-    return float(part.weights @ measured(generator.potential, part.rows, anchor))
-
-
 def _summary(generator: Generator, part: _Part, centres: Floats) -> Summary:
-    return around_centres(generator.potential, part.rows, centres).summary(part.weights, centres)
+    return Blocks.around(generator.potential, part.rows, centres).summary(part.weights, centres)
 
 
 def _tally(generator: Generator, part: _Part, centres: Floats) -> Floats:
     """Each cluster's inertia, and its number of points."""
-    labels, least = around_centres(generator.potential, part.rows, centres).nearest(centres)
+    labels, least = Blocks.around(generator.potential, part.rows, centres).nearest(centres)
     return np.array([np.bincount(labels, x, len(centres)) for x in (part.weights * least, None)])
 
 
-def _farthest(generator: Generator, part: _Part, centres: Floats) -> tuple[float, Floats]:
-    _, least = around_centres(generator.potential, part.rows, centres).nearest(centres)
-    return least.max(), part.rows[[least.argmax()]]
+def _farthest(generator: Generator, part: _Part, centres: Floats) -> tuple[float, int]:
+    _, least = Blocks.around(generator.potential, part.rows, centres).nearest(centres)
+    return least.max(), int(least.argmax())
+
+
+def _movement(generator: Generator, centres: Floats, earlier: Floats) -> float:
+    return float(measured(generator.potential, centres, earlier).sum())
 
 
 class Scattered(Data):
@@ -88,24 +88,33 @@ class Scattered(Data):
             raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
         survey = Survey.joined([*filter(None, surveys)])
         super().__init__(generator.potential, survey, clusters, smoothing)
-        self.information = self._merged(_spread, self.anchor) / self.weight
+        self.information = self.outcome(self.anchor[None])[2] / self.weight
 
-    def _merged(self, work: Callable[..., Any], given: Floats, merge: Any = add) -> Any:
-        return merged([dask.delayed(work)(self.generator, x, given) for x in self.parts], merge)
+    def _each(self, work: Callable[..., Any], centres: Floats) -> list[Any]:
+        return [dask.delayed(work)(self.generator, part, centres) for part in self.parts]
 
     def step(self, centres: Floats) -> Summary:
-        return self._merged(_summary, centres)
+        return merged(self._each(_summary, centres), add)
 
-    def outcome(self, centres: Floats) -> tuple[Any, float, int]:
-        costs, counts = self._merged(_tally, centres)
-        return None, float(costs.sum()), int(np.count_nonzero(counts))
+    def outcome(self, centres: Floats) -> tuple[Floats, Any, float, int]:
+        costs, counts = merged(self._each(_tally, centres), add)
+        return dask.compute(centres)[0], None, float(costs.sum()), int(np.count_nonzero(counts))
 
     def refilled(self, centres: Floats, empty: Any) -> Floats:
-        kept = ~empty
-        for cluster in np.flatnonzero(empty):
-            _, row = self._merged(_farthest, centres[kept], partial(max, key=lambda x: x[0]))
-            centres[cluster], kept[cluster] = self.centres_at(row)[0], True
-        return centres
+        kept = centres[~empty]
+        for _ in range(empty.sum()):
+            found = zip(dask.compute(*self._each(_farthest, kept)), self.parts, strict=True)
+            (_, place), part = max(found, key=lambda each: each[0][0])
+            kept = self.stacked(kept, self.centres_at(dask.delayed(row_of)(part, place)))
+        return kept[np.argsort(np.argsort(empty, kind="stable"))]
+
+    def stacked(self, *centres: Floats) -> Floats:
+        return dask.delayed(np.vstack)(centres).persist()
+
+    def movement(self, centres: Floats, earlier: Floats) -> float:
+        if type(centres) is type(earlier) is np.ndarray:
+            return super().movement(centres, earlier)
+        return dask.delayed(_movement)(self.generator, centres, earlier).compute()
 
     def lottery(self, direction: Floats) -> ScatteredLottery:
         return ScatteredLottery(self.generator, self.parts, self.anchor, direction)

@@ -1,4 +1,4 @@
-"""The draws of k-means++ from rows that workers hold."""
+"""The draws of k-means++ from rows that workers hold. The client learns only their places."""
 
 from functools import partial
 from operator import add
@@ -8,7 +8,8 @@ import dask
 import numpy as np
 
 from kullback.arrays.lazy import merged
-from kullback.bregman.blocks import prepared
+from kullback.bregman.blocks import Blocks
+from kullback.bregman.expansion import Expansion
 from kullback.bregman.space import Floats
 
 _BINS = 256
@@ -30,8 +31,9 @@ def _tickets(part: Any, direction: Floats) -> _Tickets:
     return _Tickets(keys, part.weights, np.full(len(keys), np.inf))
 
 
-def _marks(tickets: _Tickets) -> Any:
-    return np.sort(tickets.keys)[:: len(tickets.keys) // _BINS + 1].copy()
+def _marks(most: int, *keys: Any) -> Any:
+    ordered = np.sort(np.hstack(keys))
+    return ordered[:: len(ordered) // most + 1].copy()
 
 
 def _binned(tickets: _Tickets, marks: Any, even: bool) -> Any:
@@ -45,10 +47,23 @@ def _members(tickets: _Tickets, number: int, marks: Any, bins: Any, even: bool) 
     return np.stack([tickets.keys[rows], own[rows], stakes[rows], np.full(len(rows), number), rows])
 
 
+def _winners(bins: Any, draws: Floats, *members: Floats) -> list[list[int]]:
+    """The part and the row at which the stakes within each bin add up to its draw."""
+    found, winners = np.hstack(members), []
+    found = found[:, np.argsort(found[0])]
+    for chosen, draw in zip(bins, draws, strict=True):
+        own = found[:, found[1] == chosen]
+        at = np.searchsorted(np.cumsum(own[2])[:-1], draw, side="right")
+        winners.append(own[3:, at].astype(int).tolist())
+    return winners
+
+
 def _lowered(
     generator: Any, anchor: Floats, centres: Floats, part: Any, tickets: _Tickets
 ) -> list[_Tickets]:
-    blocks = prepared(generator.potential, part.rows, anchor, len(centres))
+    blocks = Blocks(
+        Expansion(generator.potential, anchor, part.rows, screen=True), part.rows, len(centres)
+    )
     return [tickets._replace(least=x) for x in np.hstack(blocks.lowered(tickets.least, centres))]
 
 
@@ -63,8 +78,8 @@ class ScatteredLottery:
         self.parts, self.even = parts, True
         self.lowered = partial(dask.delayed(_lowered), generator, anchor)
         self.tickets = dask.persist(*(dask.delayed(_tickets)(x, direction) for x in parts))
-        marks = np.sort(np.hstack(dask.compute(*map(dask.delayed(_marks), self.tickets))))
-        self.marks = marks[:: len(marks) // (16 * _BINS) + 1]
+        marks = (dask.delayed(_marks)(_BINS, x[0]) for x in self.tickets)
+        self.marks = dask.delayed(_marks)(16 * _BINS, *marks).persist()
 
     def drawn(self, shares: Floats) -> Floats:
         binned = (dask.delayed(_binned)(x, self.marks, self.even) for x in self.tickets)
@@ -72,13 +87,10 @@ class ScatteredLottery:
         draws = shares * steps[-1]
         bins = np.searchsorted(steps[1:-1], draws, side="right")
         members = partial(dask.delayed(_members), marks=self.marks, bins=bins, even=self.even)
-        found = np.hstack(dask.compute(*(members(x, at) for at, x in enumerate(self.tickets))))
-        found, rows = found[:, np.argsort(found[0])], []
-        for chosen, draw in zip(bins, draws - steps[bins], strict=True):
-            _, _, stakes, parts, places = found[:, found[1] == chosen]
-            at = np.searchsorted(np.cumsum(stakes)[:-1], draw, side="right")
-            rows.append(dask.delayed(_row)(self.parts[int(parts[at])], int(places[at])))
-        return np.array(dask.compute(*rows))
+        found = (members(x, number) for number, x in enumerate(self.tickets))
+        winners = dask.delayed(_winners)(bins, draws - steps[bins], *found).compute()
+        rows = [dask.delayed(row_of)(self.parts[part], place) for part, place in winners]
+        return dask.delayed(np.vstack)(rows).persist()
 
     def costs(self, candidates: Floats) -> Floats:
         lowered = map(partial(self.lowered, candidates), self.parts, self.tickets)
@@ -89,5 +101,5 @@ class ScatteredLottery:
         self.tickets, self.even = dask.persist(*(x[candidate] for x in self.outcomes)), even
 
 
-def _row(part: Any, place: int) -> Any:
+def row_of(part: Any, place: int) -> Any:
     return part.rows[place].copy()

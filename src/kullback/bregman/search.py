@@ -11,7 +11,7 @@ from kullback.bregman.space import Floats, spans
 from kullback.engines.cpu import nearest
 from kullback.engines.cpu.threads import in_parallel, thread_count
 
-_QUERIES, _TILE = 256, 1024
+_QUERIES, _TILE = 256, 1040  # a power of two would crowd a few lines of the cache
 
 
 class Index:
@@ -19,7 +19,7 @@ class Index:
 
     def __init__(self, generator: Generator, points: NDArray[Any], second: bool) -> None:
         self.generator, self.second, mean = generator, second, points.mean(axis=0, dtype=float)
-        self.expansion = Expansion.for_screening(generator.potential, points, mean)
+        self.expansion = Expansion(generator.potential, mean, points, screen=True)
         # In a random order, few points are the nearest so far, however the data were sorted.
         self.order = np.random.default_rng(0).permutation(len(points))
         self.places = [self.order[span] for span in spans(len(points), _TILE)]

@@ -31,7 +31,7 @@ def _engine() -> Any:
 
 def _operands(x: NDArray[Any], y: NDArray[Any]) -> tuple[tuple[int, ...], list[Any]]:
     """The leading shape to which both broadcast, and their rows as kernels take them."""
-    leading = x.shape[:-1] if x.shape == y.shape else np.broadcast_shapes(x.shape, y.shape)[:-1]
+    leading = (x if x.shape == y.shape else np.broadcast(x, y)).shape[:-1]
     return leading, [_engine().Operand.of(points, leading) for points in (x, y)]
 
 
@@ -88,9 +88,9 @@ class Space(ArrayNamespace):
 
         if not self.is_numpy or (entries := np.broadcast(x, y).size) < 1 << 14:
             return plainly(x, y)
-        from kullback.engines.cpu import nearest, nearest_points
+        from kullback.engines.cpu import nearest_points, nearest_vectors
 
-        if 32 <= len(root) <= nearest.WIDEST_PANEL and entries > 4 * root.size:
+        if 32 <= len(root) <= nearest_vectors.WIDEST_PANEL and entries > 4 * root.size:
             return blockwise(nearest_points.squared_gaps(root), x, y, entries=4 * _BLOCK_ENTRIES)
         return blockwise(plainly, x, y)
 
@@ -133,7 +133,7 @@ def blockwise(
     compute: Callable[..., Any], *arrays: NDArray[Any], entries: int = _BLOCK_ENTRIES
 ) -> NDArray[Any]:
     """One result for each point of arrays that broadcast, from blocks that stay in the cache."""
-    shape = np.broadcast_shapes(*(x.shape for x in arrays))
+    shape = np.broadcast(*arrays).shape
     axis = next((axis for axis, size in enumerate(shape[:-1]) if size > 1), None)
     if axis is None or prod(shape) <= entries:
         with np.errstate(all="ignore"):

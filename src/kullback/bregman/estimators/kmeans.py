@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kullback.arrays import lazy
 from kullback.arrays.lazy import is_lazy, mapped
-from kullback.bregman.blocks import around_centres
+from kullback.bregman.blocks import Blocks
 from kullback.bregman.clustering import Data
 from kullback.bregman.estimators.base import on_own_threads
 from kullback.bregman.estimators.centres import Centres, Run
@@ -21,7 +21,7 @@ from kullback.bregman.space import Floats
 
 def _block_labels(generator: Generator, centres: Floats, block: Any) -> Any:
     rows = checked_rows(generator.potential, "X", block)
-    return around_centres(generator.potential, rows, centres).labels(centres)
+    return Blocks.around(generator.potential, rows, centres).labels(centres)
 
 
 class KMeans(Centres):
@@ -65,7 +65,7 @@ class KMeans(Centres):
             if (empty := summary.weights == 0).any():
                 centres = data.refilled(centres, empty)
             settled = data.has_settled(centres, earlier, self.tol)
-        labels, inertia, filled = data.outcome(centres)
+        centres, labels, inertia, filled = data.outcome(centres)
         return Run(inertia, centres, labels, {"inertia_": inertia, "n_iter_": steps}, filled)
 
     def _rows(self, X: Any, reset: bool = False) -> Any:
@@ -93,7 +93,7 @@ class KMeans(Centres):
         if is_lazy(rows):
             label = partial(_block_labels, self._generator, self._centres)
             return mapped(label, [rows], np.int32, rows.ndim - 1)
-        return around_centres(self._potential, rows, self._centres).labels(self._centres)
+        return Blocks.around(self._potential, rows, self._centres).labels(self._centres)
 
     def transform(self, X: Any) -> Any:
         """`[i, j] = d(X[i], centre j)`. Under the default generator these are squared distances."""
@@ -108,7 +108,7 @@ class KMeans(Centres):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the inertia of X."""
         if is_lazy(X):
-            return -self._scattered(self._rows(X), sample_weight).outcome(self._centres)[1]
+            return -self._scattered(self._rows(X), sample_weight).outcome(self._centres)[2]
         rows, centres = self._rows(X), self._centres
         weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
-        return -float(weights @ around_centres(self._potential, rows, centres).nearest(centres)[1])
+        return -float(weights @ Blocks.around(self._potential, rows, centres).nearest(centres)[1])

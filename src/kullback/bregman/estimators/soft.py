@@ -42,27 +42,29 @@ class SoftKMeans(Centres):
         self.init, self.n_init, self.max_iter, self.tol = init, n_init, max_iter, tol
         self.smoothing, self.random_state = smoothing, random_state
 
-    def _claims(self, divergences: Floats, shares: Floats) -> tuple[Floats, Floats]:
-        """Each cluster's part in each point, and each point's log-likelihood."""
+    def _logits(self, divergences: Floats, shares: Floats) -> Floats:
         with np.errstate(divide="ignore"):  # NumPy reduces short rows faster in this order
-            logits = np.log(shares) - np.divide(divergences, self.temperature, order="F")
+            logits = np.divide(divergences, -self.temperature, order="F")
+            return np.add(logits, np.log(shares), out=logits)
+
+    def _claims(self, logits: Floats) -> tuple[Floats, Floats]:
+        """Each cluster's part in each point, and each point's log-likelihood."""
         top = logits.max(axis=1, keepdims=True)
         odds = np.exp(np.subtract(logits, top, out=logits), out=logits)
         total = odds.sum(axis=1, keepdims=True)
         return np.divide(odds, total, out=odds), (top + np.log(total))[:, 0]
 
-    def _expected(
-        self, rows: Any, centres: Floats, shares: Floats
-    ) -> Iterator[tuple[slice, Floats, Floats]]:
-        for span in spans(rows.shape[0], max((1 << 20) // len(centres), 256)):
-            yield span, *self._claims(matrix(self._potential, rows[span], centres), shares)
+    def _expected(self, rows: Any, centres: Floats, shares: Floats) -> Iterator[Floats]:
+        """The logits of one block of rows after another."""
+        for span in spans(rows.shape[0], max((1 << 17) // len(centres), 1000)):
+            yield self._logits(matrix(self._potential, rows[span], centres), shares)
 
     def _step(self, data: InMemory, centres: Floats, shares: Floats) -> Summary:
         expansion = data.blocks.expansion
         second = expansion.second(centres)
 
         def summarise(side: Side, span: slice) -> Summary:
-            claims, _ = self._claims(expansion.matrix(side, second, 1e-10), shares)
+            claims, _ = self._claims(self._logits(expansion.matrix(side, second, 1e-10), shares))
             claims *= data.weights[span, None]
             return Summary(claims.T @ side.points, claims.sum(axis=0))
 
@@ -78,20 +80,26 @@ class SoftKMeans(Centres):
                 centres = data.refilled(centres, empty)
                 shares = np.where(empty, data.weights.min(), shares)
             shares, settled = shares / shares.sum(), data.has_settled(centres, earlier, self.tol)
-        labels, cost = np.empty(len(data.weights), np.int32), 0.0
-        for span, claims, likelihoods in self._expected(data.rows, centres, shares):
-            labels[span] = claims.argmax(axis=1)
-            cost -= float(data.weights[span] @ likelihoods)
-        return Run(cost, centres, labels, {"weights_": shares, "n_iter_": steps})
+        parts = self._expected(data.rows, centres, shares)
+        labels, likelihoods = zip(
+            *((x.argmax(axis=1), self._claims(x)[1]) for x in parts), strict=True
+        )
+        cost = -float(data.weights @ np.concatenate(likelihoods))
+        return Run(
+            cost,
+            centres,
+            np.hstack(labels).astype(np.int32),
+            {"weights_": shares, "n_iter_": steps},
+        )
 
     def _labels(self, rows: Any) -> Any:
         parts = self._expected(rows, self._centres, self.weights_)
-        return np.concatenate([claims.argmax(axis=1) for _, claims, _ in parts]).astype(np.int32)
+        return np.concatenate([logits.argmax(axis=1) for logits in parts], dtype=np.int32)
 
     def memberships(self, X: Any) -> Floats:
         """`[i, j]` is the probability that X[i] came from cluster j."""
         parts = self._expected(self._rows(X), self._centres, self.weights_)
-        return np.vstack([claims for _, claims, _ in parts])
+        return np.vstack([self._claims(logits)[0] for logits in parts])
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of log Σ wⱼ exp(-d(x, cⱼ) / temperature), which EM raises.
@@ -101,4 +109,4 @@ class SoftKMeans(Centres):
         rows = self._rows(X)
         weights = checked_weights("sample_weight", sample_weight, rows.shape[0])
         parts = self._expected(rows, self._centres, self.weights_)
-        return float(sum(weights[span] @ each for span, _, each in parts) / weights.sum())
+        return float(weights @ np.hstack([self._claims(x)[1] for x in parts]) / weights.sum())

@@ -4,31 +4,24 @@ That value may be off by `rounding * first_size * second_size`. The loops say wh
 leaves in doubt, for the caller to measure exactly. A NaN is always in doubt.
 """
 
-from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any
+from math import inf
 
 import numpy as np
-from numba.extending import register_jitable
 
-from kullback.engines.cpu.kernels import jit
-from kullback.engines.cpu.nearest_panels import PANEL_BYTES, multiply
-
-Array = Any
-
-TILE = 128  # points whose products are formed and searched at a time
-WIDEST_PANEL = 512  # coordinates; with more, a panel leaves the cache and BLAS is quicker
-
-
-def loop(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile on first use. `F` is the first argument's float type, and `R` a matrix to read."""
-    signature = signature.replace("R", "Array(F, 2, 'C', readonly=True)")
-
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        compiled = cache(lambda size: jit(function, signature.replace("F", f"f{size}")))
-        return wraps(function)(lambda *arguments: compiled(arguments[0].itemsize)(*arguments))
-
-    return decorate
+from kullback.engines.cpu.memory import prefetch
+from kullback.engines.cpu.nearest_vectors import (
+    PANEL_BYTES,
+    ROWS,
+    Array,
+    Variable,
+    View,
+    in_lanes,
+    loop,
+    panel_of_product,
+    steps,
+)
+from kullback.engines.tracing.elementary import maximum, minimum, where
+from kullback.engines.tracing.lanes import I32, Lanes
 
 
 @loop("i8(F[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8)")
@@ -53,46 +46,76 @@ def settle(
     return doubtful
 
 
-@register_jitable
-def _least(products: Array, row_low: Array, row_error: Array, size: Array, rows: Array) -> None:
-    """For each column, the row with the least value, or -1 where that is in doubt.
+class _Contest:
+    """For a vector of columns of this `size`, the row with the least value.
 
-    `row_low` is each row's own part, rounded down, and `row_error` its rounding per unit of size.
+    `low` is each row's own part, rounded down, and `error` its rounding per unit of size.
     """
-    best, second = np.empty_like(size), np.empty_like(size)
-    for j in range(size.size):
-        best[j], second[j], rows[j] = np.inf, np.inf, 0
-    for i in range(products.shape[0]):
-        row, own, error, label = products[i], row_low[i], row_error[i], np.int32(i)
-        for j in range(size.size):
-            low = own - row[j] - error * size[j]
-            so_far, runner_up, holder = best[j], second[j], rows[j]
-            wins = low < so_far
-            loser = so_far if wins else low
-            second[j] = loser if loser < runner_up else runner_up
-            best[j] = low if wins else so_far
-            rows[j] = label if wins else holder
-    for j in range(size.size):
-        slack = 2 * row_error[rows[j]] * size[j] + 1e-6 * abs(row_low[rows[j]])
-        if not second[j] > best[j] + slack:
-            rows[j] = -1
+
+    def __init__(self, low: View, error: View, size: Lanes) -> None:
+        self.low, self.error, self.size = low, error, size
+        self.best, self.second, self.ceiling = (
+            Variable(low.filled(inf, size.count)) for _ in range(3)
+        )
+        self.holder = Variable(size.constant(-1, I32).spread(size.count))
+
+    def enter(self, row: Lanes, products: Lanes) -> None:
+        at = minimum(row, self.low.shape[0] - 1)
+        own, doubt = self.low.read(at), self.error.read(at) * self.size
+        value, best = where(row == at, own, inf) - products - doubt, self.best.get()
+        wins, most = value < best, value + (doubt + doubt + 1e-6 * abs(own))
+        self.ceiling.set(where(wins, most, self.ceiling.get()))
+        self.holder.set(where(wins, row.cast("trunc", I32), self.holder.get()))
+        self.second.set(minimum(maximum(best, value), self.second.get()))
+        self.best.set(minimum(value, best))
+
+    def winners(self) -> Lanes:
+        return where(self.second.get() > self.ceiling.get(), self.holder.get(), -1)
 
 
-least = loop("void(F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")(_least)
+@in_lanes
+def _least(products: View, low: View, error: View, size: View, rows: View) -> None:
+    with steps(0, size.shape[0], width := 128 // size.itemsize) as start:
+        contest = _Contest(low, error, size.read_to_end(start, width=width))
+        with steps(0, low.shape[0]) as i:
+            contest.enter(i, products.read_to_end(i, start, width=width))
+        rows.write(start, value=contest.winners())
 
 
-@loop("void(f4[:, ::1], f4[:, ::1], f4[::1], f4[::1], f4[::1], i4[::1])")
-def least_of_product(
-    left: Array, right: Array, row_low: Array, row_error: Array, size: Array, rows: Array
+@in_lanes
+def _least_of_product(
+    left: View, right: View, low: View, error: View, size: View, rows: View
 ) -> None:
-    """`least` of `left @ right`, which has a `TILE` of columns or more and is never held whole."""
-    products = np.empty((left.shape[0], TILE), np.float32)
-    for following in range(0, size.size, TILE):
-        start = min(following, size.size - TILE)
-        for place in range(0, TILE, PANEL_BYTES // 4):
-            wanted = np.int64(right.ctypes.data) + 4 * (start + place) + PANEL_BYTES
-            multiply(left, right, products, start + place, place, 0, (wanted, right.strides[0], 64))
-        _least(products, row_low, row_error, size[start : start + TILE], rows[start : start + TILE])
+    with steps(0, size.shape[0], width := PANEL_BYTES // size.itemsize) as following:
+        start = minimum(following, size.shape[0] - width)
+        contest = _Contest(low, error, size.read(start, width=width))
+        with steps(0, low.shape[0], ROWS) as first:
+
+            def panel(j: Lanes) -> Lanes:
+                # Each group of rows fetches another cache line of the next panel.
+                prefetch(
+                    right.address(j, start + width) + minimum(first * (64 // ROWS + 1), 192),
+                    locality=2,
+                )
+                return right.read(j, start, width=width)
+
+            for i, products in enumerate(panel_of_product(left, first, panel)):
+                contest.enter(first + i, products)
+        rows.write(start, value=contest.winners())
+
+
+@loop("void(F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")
+def least(products: Array, low: Array, error: Array, size: Array, rows: Array) -> None:
+    """For each column, the row with the least value, or -1 where that is in doubt."""
+    _least((products, low, error, size, rows))
+
+
+@loop("void(F[:, :], F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")
+def least_of_product(
+    left: Array, right: Array, low: Array, error: Array, size: Array, rows: Array
+) -> None:
+    """`least` of `left @ right`, which is never held and is a panel wide or more."""
+    _least_of_product((left, right, low, error, size, rows))
 
 
 @loop("i8(F[:, ::1], F[::1], F[::1], F[::1], F[::1], i8[::1])")

@@ -4,11 +4,24 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kullback.engines.cpu.nearest import Array, loop
-from kullback.engines.cpu.nearest_panels import PANEL_BYTES, ROWS, multiply
+from kullback.engines.cpu.memory import prefetch, transposed
+from kullback.engines.cpu.nearest_vectors import (
+    PANEL_BYTES,
+    ROWS,
+    Array,
+    Variable,
+    View,
+    in_lanes,
+    loop,
+    multiply_add,
+    panel_of_product,
+    steps,
+)
+from kullback.engines.tracing.elementary import minimum, sqrt
+from kullback.engines.tracing.lanes import F64, I64, Lanes
 
 
-@loop("void(R, f8[::1], i4[::1], f8[:, ::1], f8[::1])")
+@loop("void(POINTS, f8[::1], i4[::1], f8[:, ::1], f8[::1])")
 def add_by_label(rows: Array, weights: Array, labels: Array, sums: Array, masses: Array) -> None:
     for i in range(rows.shape[0]):
         row, weight, total = rows[i], weights[i], sums[labels[i]]
@@ -17,7 +30,24 @@ def add_by_label(rows: Array, weights: Array, labels: Array, sums: Array, masses
             total[j] += weight * row[j]
 
 
-@loop("F[:, ::1](R)")
+@loop("void(CSR, f8[::1], i4[::1], f8[:, ::1], f8[::1])")
+def add_sparse_by_label(
+    data: Array,
+    indices: Array,
+    starts: Array,
+    weights: Array,
+    labels: Array,
+    sums: Array,
+    masses: Array,
+) -> None:
+    for i in range(labels.size):
+        weight, total = weights[i], sums[labels[i]]
+        masses[labels[i]] += weight
+        for at in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            total[np.uint64(indices[at])] += weight * data[at]
+
+
+@loop("F[:, ::1](POINTS)")
 def column_ranges(rows: Array) -> Array:
     """The least and the greatest of each column."""
     ranges = np.empty((2, rows.shape[1]), rows.dtype)
@@ -32,51 +62,73 @@ def column_ranges(rows: Array) -> Array:
     return ranges
 
 
-@loop("void(R, f8[::1], f4[:, ::1])")
-def subtract_transposed(rows: Array, origin: Array, columns: Array) -> None:
-    """`columns[:] = (rows - origin).T`, a cache line of each column at a time."""
-    for start in range(0, rows.shape[0], 32):
-        for j in range(np.uint64(rows.shape[1])):
-            shift = origin[j]
-            for i in range(np.uint64(start), np.uint64(min(start + 32, rows.shape[0]))):
-                columns[j, i] = rows[i, j] - shift
+@in_lanes
+def _centre(rows: View, columns: View, origin: View, norms: View) -> None:
+    count, size = rows.shape
+    with steps(0, count, width := 64 // columns.itemsize) as start:
+        members = [minimum(start + i, count - 1) for i in range(width)]
+        squares = Variable(columns.filled(0, width))
+        with steps(0, size, width) as first:
+            shift = origin.read_to_end(first, width=width)
+            square = [rows.read_to_end(i, first, width=width).to(F64) - shift for i in members]
+            for j, column in enumerate(transposed([row.to(columns.element) for row in square])):
+                squares.set(multiply_add(column, column, squares.get()))
+                with steps(first + j, minimum(first + j + 1, size)) as at:  # once or never
+                    columns.write(at, start, value=column)
+        norms.write(start, value=sqrt(squares.get()).to(F64))
 
 
-@loop("void(f8[::1], f8[::1], i8[::1], f8[::1])")
-def running_sums(first: Array, second: Array, order: Array, sums: Array) -> None:
-    """The cumulative sum of `(first * second)[order]`."""
-    total = 0.0
-    for place, i in enumerate(order):
-        total += first[i] * second[i]
-        sums[place] = total
+@loop("void(POINTS, f{1}[:, ::1], f8[::1], f8[::1])")
+def centre(rows: Array, columns: Array, origin: Array, norms: Array) -> None:
+    """`columns[:] = (rows - origin).T`, and their Euclidean norms."""
+    _centre((rows, columns, origin, norms))
 
 
-@loop("void(R, R, F[:, :, ::1], i8[::1], F[::1])")
+@in_lanes
+def _sparse_product(data: View, indices: View, starts: View, right: View, out: View) -> None:
+    with steps(0, out.shape[0]) as i, steps(0, out.shape[1], 8) as first:
+        total = Variable(out.filled(0, 8))
+        with steps(*(starts.read(row).cast("sext", I64) for row in (i, i + 1))) as at:
+            row = right.read_to_end(indices.read(at).cast("sext", I64), first, width=8)
+            total.set(multiply_add(data.read(at), row, total.get()))
+        out.write(i, first, value=total.get())
+
+
+@loop("void(CSR, f8[:, ::1], f8[:, ::1])")
+def sparse_product(data: Array, indices: Array, starts: Array, right: Array, out: Array) -> None:
+    """Unlike SciPy's, it keeps a row's sums in registers."""
+    _sparse_product((data, indices, starts, right, out))
+
+
+@in_lanes
+def _sum_squares(x: View, y: View, panels: View, skipped: View, gaps: View, out: View) -> None:
+    (count, size), width = x.shape, PANEL_BYTES // x.itemsize
+    with steps(0, count, ROWS) as first:
+        members = [minimum(first + i, count - 1) for i in range(ROWS)]
+        with steps(0, size, 64 // x.itemsize) as j:
+            for i, member in enumerate(members):
+                p, q = (each.read_to_end(member, j, width=64 // x.itemsize) for each in (x, y))
+                gaps.write(i, j, value=p - q)
+        squares = [Variable(x.filled(0, width)) for _ in members]
+        with steps(0, panels.shape[0]) as panel:
+
+            def row(j: Lanes) -> Lanes:
+                for points in (x, y):
+                    prefetch(points.address(first + ROWS, j * ROWS), locality=2)
+                return panels.read(panel, j, 0, width=width)
+
+            products = panel_of_product(gaps, first * 0, row, skipped.read(panel))
+            for total, product in zip(squares, products, strict=True):
+                total.set(multiply_add(product, product, total.get()))
+        for member, total in zip(members, map(Variable.get, squares), strict=True):
+            while half := total.count // 2:
+                total = total.pick([*range(half)]) + total.pick([*range(half, 2 * half)])
+            out.write(member, value=total)
+
+
+@loop("void(*[Array(F, 2, 'A', readonly=True)] * 2, F[:, :, ::1], i8[::1], F[::1])")
 def _squared_gaps(x: Array, y: Array, panels: Array, skipped: Array, out: Array) -> None:
-    height, (size, width) = 2 * ROWS, panels.shape[1:]
-    gaps, products = np.zeros((height, size), x.dtype), np.empty((height, width), x.dtype)
-    entries, squares = products.reshape(-1), np.empty(height * width, x.dtype)
-    for start in range(0, out.size, height):
-        count = min(height, out.size - start)
-        for i in range(count):
-            gap, p, q = gaps[i], x[min(start + i, len(x) - 1)], y[min(start + i, len(y) - 1)]
-            for j in range(size):
-                gap[j] = p[j] - q[j]
-        squares[:], step = 0, ROWS * x.itemsize
-        ahead = (start + height) * size * x.itemsize
-        p_next = np.int64(x.ctypes.data) + ahead * (len(x) > 1)
-        wanted = p_next, np.int64(y.ctypes.data) + ahead * (len(y) > 1), step, step * size
-        for panel in range(len(panels)):
-            multiply(gaps, panels[panel], products, 0, 0, skipped[panel], wanted)
-            for j in range(squares.size):
-                squares[j] += entries[j] * entries[j]
-        for i in range(count):
-            even = odd = np.float32(0)
-            for j in range(0, PANEL_BYTES // x.itemsize, 4):
-                at = np.uint64(i * width + j)
-                even += squares[at] + squares[at + np.uint64(2)]
-                odd += squares[at + np.uint64(1)] + squares[at + np.uint64(3)]
-            out[start + i] = even + odd
+    _sum_squares((x, y, panels, skipped, np.empty((ROWS, x.shape[1]), x.dtype), out))
 
 
 def squared_gaps(matrix: Array) -> Callable[[Array, Array], Array]:
@@ -88,11 +140,11 @@ def squared_gaps(matrix: Array) -> Callable[[Array, Array], Array]:
     skipped = (panels != 0).reshape(len(panels), -1).argmax(axis=1) // width
 
     def of_pairs(*pair: Array) -> Array:
-        shape = np.broadcast(*pair).shape
-        spread = (
-            x if x.size == size or x.shape == shape else np.broadcast_to(x, shape) for x in pair
+        shape, pair = (
+            np.broadcast(*pair).shape,
+            tuple(np.require(x, matrix.dtype, "C") for x in pair),
         )
-        x, y = (np.ascontiguousarray(points, matrix.dtype).reshape(-1, size) for points in spread)
+        x, y = (np.broadcast_to(points, shape).reshape(-1, size) for points in pair)
         out = np.empty(shape[:-1], matrix.dtype)
         _squared_gaps(x, y, panels, skipped, out.reshape(-1))
         return out

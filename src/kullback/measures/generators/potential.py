@@ -5,11 +5,12 @@ Beyond what measures use, `xp` offers the methods of `bregman.space.Space` here.
 
 from __future__ import annotations
 
+from functools import cache
 from math import nan
 
 import numpy as np
 
-from kullback.measures.definition import Namespace, Value
+from kullback.measures.definition import Formula, Namespace, Value
 from kullback.measures.generators.domains import REALS, Domain
 
 
@@ -22,6 +23,8 @@ class Potential:
     separable = False  # the divergence is a sum of one formula over the coordinates
     streams = False  # the divergence needs no temporary arrays
     needs_float64 = False
+    summand: Formula | None = None  # of (xp, x, y, *parameters), if kernels can add it up
+    parameters: tuple[float, ...] = ()
 
     def value(self, xp: Namespace, x: Value) -> Value:
         raise NotImplementedError
@@ -36,10 +39,6 @@ class Potential:
     def conjugate(self) -> Potential | None:
         """The convex conjugate, where it has a formula."""
         return None
-
-    def terms(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        """Each coordinate's part of a separable divergence."""
-        raise NotImplementedError
 
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
         """d(x, y), and NaN outside the domain. `gap` is x - y before their rounding."""
@@ -68,6 +67,17 @@ def _common_size(*sizes: int | None) -> int | None:
     return fixed[0] if fixed else None
 
 
+# Kernels are found by their formula, so equal formulas must be one object.
+@cache
+def _weighted(summand: Formula) -> Formula:
+    return lambda xp, x, y, weight, *rest: weight * summand(xp, x, y, *rest)
+
+
+@cache
+def _added(f: Formula, g: Formula, split: int) -> Formula:
+    return lambda xp, x, y, *both: f(xp, x, y, *both[:split]) + g(xp, x, y, *both[split:])
+
+
 class Transformed(Potential):
     """weight f(stretch (x - shift)) + ⟨slope, x⟩ + constant. Give a shift or a slope, not both."""
 
@@ -88,13 +98,11 @@ class Transformed(Potential):
         self.separable = base.separable and not np.ndim(shift)
         self.streams = base.streams and not self.moves
         self.on_matrices, self.needs_float64 = base.on_matrices, base.needs_float64 or self.moves
+        if base.summand and not self.moves and 1e-6 < weight < 1e6:  # which float32 terms can bear
+            self.summand, self.parameters = _weighted(base.summand), (weight, *base.parameters)
 
     def _moved(self, xp: Namespace, x: Value) -> Value:
         return self.stretch * (x - xp.constant(self.shift)) if self.moves else x
-
-    def _pair(self, xp: Namespace, x: Value, y: Value, gap: Value) -> tuple[Value, Value, Value]:
-        gap = self.stretch * difference(x, y, gap) if self.moves else gap
-        return self._moved(xp, x), self._moved(xp, y), gap
 
     def value(self, xp: Namespace, x: Value) -> Value:
         affine = xp.sum(xp.constant(self.slope) * x, axis=-1) + self.constant
@@ -114,11 +122,9 @@ class Transformed(Potential):
         stretch = 1 / (self.weight * self.stretch)
         return Transformed(dual, self.weight, stretch, self.slope, self.shift, -self.constant)
 
-    def terms(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        return self.weight * self.base.terms(xp, *self._pair(xp, x, y, gap))
-
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        return self.weight * self.base.divergence(xp, *self._pair(xp, x, y, gap))
+        gap = self.stretch * difference(x, y, gap) if self.moves else gap
+        return self.weight * self.base.divergence(xp, self._moved(xp, x), self._moved(xp, y), gap)
 
 
 class Sum(Potential):
@@ -128,6 +134,9 @@ class Sum(Potential):
         self.separable, self.streams = f.separable and g.separable, f.streams and g.streams
         self.on_matrices = f.on_matrices or g.on_matrices
         self.needs_float64 = f.needs_float64 or g.needs_float64
+        if f.summand and g.summand:
+            self.summand = _added(f.summand, g.summand, len(f.parameters))
+            self.parameters = f.parameters + g.parameters
 
     def value(self, xp: Namespace, x: Value) -> Value:
         return self.f.value(xp, x) + self.g.value(xp, x)
@@ -138,8 +147,7 @@ class Sum(Potential):
     def curvature(self, xp: Namespace, x: Value, direction: Value) -> Value:
         return self.f.curvature(xp, x, direction) + self.g.curvature(xp, x, direction)
 
-    def terms(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        return self.f.terms(xp, x, y, gap) + self.g.terms(xp, x, y, gap)
-
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
+        if self.summand and gap is None:
+            return xp.total(self.summand, x, y, self.parameters)
         return self.f.divergence(xp, x, y, gap) + self.g.divergence(xp, x, y, gap)

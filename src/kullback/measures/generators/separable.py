@@ -1,7 +1,7 @@
 """Generators that are a sum of one convex function over the coordinates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cache
 from math import e
 
 from kullback.measures.definition import Formula, Namespace, Value
@@ -11,14 +11,9 @@ from kullback.measures.generators.potential import Potential, Transformed
 from kullback.measures.powers import Alpha
 
 
-@dataclass(frozen=True)
-class _WithoutGap:
-    """A term as the engines call it. Equal ones share a kernel, which closures would not."""
-
-    term: Formula
-
-    def __call__(self, xp: Namespace, x: Value, y: Value, *parameters: Value) -> Value:
-        return self.term(xp, x, y, None, *parameters)
+@cache
+def _without_gap(term: Formula) -> Formula:
+    return lambda xp, x, y, *parameters: term(xp, x, y, None, *parameters)
 
 
 class Separable(Potential):
@@ -38,7 +33,7 @@ class Separable(Potential):
     ) -> None:
         self.domain, self.f, self.first, self.second = domain, f, first, second
         self.term, self.dual, self.parameters = term, dual, parameters
-        self._summand = _WithoutGap(term)
+        self.summand = _without_gap(term)
 
     def value(self, xp: Namespace, x: Value) -> Value:
         return xp.sum(self.f(xp, x), axis=-1)
@@ -52,13 +47,10 @@ class Separable(Potential):
     def conjugate(self) -> Potential:
         return self.dual()
 
-    def terms(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
-        return self.term(xp, x, y, gap, *self.parameters)
-
     def divergence(self, xp: Namespace, x: Value, y: Value, gap: Value = None) -> Value:
         if gap is None:
-            return xp.total(self._summand, x, y, self.parameters)
-        return xp.sum(self.terms(xp, x, y, gap), axis=-1)
+            return xp.total(self.summand, x, y, self.parameters)
+        return xp.sum(self.term(xp, x, y, gap, *self.parameters), axis=-1)
 
 
 def x_log_x(xp: Namespace, x: Value) -> Value:
@@ -129,7 +121,7 @@ def power(beta: float) -> Separable:
         f=lambda xp, x: x**beta / (beta * b),
         first=lambda xp, x: x**b / b,
         second=lambda xp, x: x ** (beta - 2),
-        term=terms.power_term(beta, alpha.term),
+        term=terms.power_term(terms.FACTORED.get(beta), alpha.term),
         dual=lambda: Transformed(power(beta / b), weight=b**-2, stretch=b),
         parameters=(beta, *alpha.parameters),
     )

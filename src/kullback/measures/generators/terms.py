@@ -4,7 +4,7 @@ Each term takes x, y and their `gap`: None, or x - y before their rounding. Outs
 is NaN.
 """
 
-from dataclasses import dataclass
+from functools import cache, partial
 from math import inf, nan
 
 from kullback.measures.definition import ASYMPTOTE, Formula, Namespace, Pair, Value
@@ -34,14 +34,10 @@ def _extreme_log_ratio(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     return xp.where(close, near, xp.log(x) - xp.log(y))
 
 
-@dataclass(frozen=True)
-class OnPositives:
+def on_positives(inside: Formula, at_zero: Formula) -> Formula:
     """A term from its formula for a `Pair` of positive numbers, and its limit at a zero."""
 
-    inside: Formula
-    at_zero: Formula
-
-    def __call__(self, xp: Namespace, x: Value, y: Value, gap: Value, *parameters: Value) -> Value:
+    def whole(xp: Namespace, x: Value, y: Value, gap: Value, *parameters: Value) -> Value:
         def only(needed: Value) -> tuple[Value, Value, Value]:
             p, q = xp.guard(needed, x, 1.0), xp.guard(needed, y, 1.0)
             return p, q, xp.guard(needed, difference(x, y, gap), 0.0)
@@ -50,7 +46,7 @@ class OnPositives:
         usual = (x > small) & (y > small) & (x + y < 1 / small)
         p, q, change = only(usual)
         log_ratio = xp.log_quotient(p, q, None if gap is None else change)
-        term = self.inside(xp, Pair(p, q, change, log_ratio), *parameters)
+        term = inside(xp, Pair(p, q, change, log_ratio), *parameters)
 
         def unusual() -> Value:
             valid = (x >= 0) & (y >= 0) & (x < inf) & (y < inf)
@@ -58,40 +54,39 @@ class OnPositives:
 
             def rescaled() -> Value:
                 pair = Pair(*only(extreme), _extreme_log_ratio(xp, *only(extreme)))
-                return self.inside(xp, pair, *parameters)
+                return inside(xp, pair, *parameters)
 
-            return xp.patch(
-                extreme, xp.where(valid, self.at_zero(xp, x, y, *parameters), nan), rescaled
-            )
+            return xp.patch(extreme, xp.where(valid, at_zero(xp, x, y, *parameters), nan), rescaled)
 
         return xp.patch(~usual, term, unusual)
 
+    return whole
 
-@dataclass(frozen=True)
-class OnReals:
+
+def on_reals(inside: Formula) -> Formula:
     """A term from its formula for finite numbers, which always gets their gap."""
 
-    inside: Formula
-
-    def __call__(self, xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
-        term = self.inside(xp, x, y, difference(x, y, gap))
+    def whole(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
+        term = inside(xp, x, y, difference(x, y, gap))
         return xp.where((xp.abs(x) < inf) & (xp.abs(y) < inf), term, nan)
+
+    return whole
 
 
 def _burg(xp: Namespace, x: Pair) -> Value:
     return excess(xp, x.log_ratio, x.gap / x.q)
 
 
-square_term = OnReals(lambda xp, x, y, gap: gap * gap)
-entropy_term = OnPositives(kl_term, lambda xp, x, y: xp.where(x == 0, y, inf))
-burg_term = OnPositives(_burg, lambda xp, x, y: nan)
+square_term = on_reals(lambda xp, x, y, gap: gap * gap)
+entropy_term = on_positives(kl_term, lambda xp, x, y: xp.where(x == 0, y, inf))
+burg_term = on_positives(_burg, lambda xp, x, y: nan)
 
 
 def binary_entropy_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     return entropy_term(xp, x, y, gap) + entropy_term(xp, 1 - x, 1 - y, -difference(x, y, gap))
 
 
-@OnReals
+@on_reals
 def exponential_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     """For exp(x - 1): the generalised KL of the two exponentials, in units of the larger."""
     rises = gap > 0
@@ -101,7 +96,7 @@ def exponential_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     return xp.exp(xp.where(rises, x, y) - 1) * term
 
 
-@OnReals
+@on_reals
 def softplus_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     # Changing both signs changes nothing, and with y ≤ 0 little cancels.
     x, y, gap = [xp.where(y > 0, -v, v) for v in (x, y, gap)]
@@ -113,17 +108,12 @@ def softplus_term(xp: Namespace, x: Value, y: Value, gap: Value) -> Value:
     return xp.where(close, near, softplus(xp, x) - softplus(xp, y) - chance * gap)
 
 
-@dataclass(frozen=True)
-class _Power:
+def _power(alpha_term: Formula, xp: Namespace, x: Pair, beta: Value, *alpha: Value) -> Value:
     """The beta divergence's term, which is the alpha divergence's times y to the β - 1."""
-
-    alpha_term: Formula
-
-    def __call__(self, xp: Namespace, x: Pair, beta: Value, *alpha: Value) -> Value:
-        # The alpha term stops growing at its asymptote. The rest of its growth is put back here.
-        growth = xp.where(x.log_ratio > 0, beta - 1, beta) * x.log_ratio
-        root = xp.exp(0.5 * xp.fma(beta - 1, xp.log(x.q), xp.maximum(growth - ASYMPTOTE, 0.0)))
-        return root * self.alpha_term(xp, x, *alpha) * root
+    # The alpha term stops growing at its asymptote. The rest of its growth is put back here.
+    growth = xp.where(x.log_ratio > 0, beta - 1, beta) * x.log_ratio
+    root = xp.exp(0.5 * xp.fma(beta - 1, xp.log(x.q), xp.maximum(growth - ASYMPTOTE, 0.0)))
+    return root * alpha_term(xp, x, *alpha) * root
 
 
 def _power_at_zero(xp: Namespace, x: Value, y: Value, beta: Value, *_: Value) -> Value:
@@ -148,7 +138,7 @@ def _three_halves(xp: Namespace, x: Pair, *_: Value) -> Value:
 
 
 # For the common β, the square of the gap factors out, and no logarithm is needed.
-_FACTORED: dict[float, Formula] = {
+FACTORED: dict[float, Formula] = {
     0.5: _half,
     1.5: _three_halves,
     2: lambda xp, x, *_: x.gap * (x.gap * 0.5),
@@ -156,6 +146,7 @@ _FACTORED: dict[float, Formula] = {
 }
 
 
-def power_term(beta: float, alpha_term: Formula) -> Formula:
+@cache  # a kernel is found by its formula
+def power_term(factored: Formula | None, alpha_term: Formula) -> Formula:
     """It takes β, and then the alpha term's parameters."""
-    return OnPositives(_FACTORED.get(beta) or _Power(alpha_term), _power_at_zero)
+    return on_positives(factored or partial(_power, alpha_term), _power_at_zero)
