@@ -4,23 +4,22 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from kullback.engines.gpu.measuring import LARGEST_BLOCK, OPTIONS, kernel_for
+from kullback.engines.gpu.measuring import OPTIONS, kernel_for, tile_for
 from kullback.engines.rowwise import Job
 from kullback.measures import resolve
 
 POINTERS = {"x0": "*bf16", "x1": "*bf16", "target": "*bf16", "factors": "*fp32"}
-POINTERS |= {"numbers": "*fp64", "values": "*fp64"}
+POINTERS |= {"values": "*fp64", **{f"number{i}": "fp64" for i in range(20)}}
 
 
 def compiled(measure, care, output):
-    block = LARGEST_BLOCK[care]
+    options = tile_for(128_256, care == "quick")._asdict() | OPTIONS
     task = Job(resolve(measure), "logits", (0.0, 0.0)).task(care, output)
-    kernel = kernel_for(task, 2, care == "quick")
-    constants = {"BLOCK": block, "step0": 1, "step1": 1}
+    kernel = kernel_for(task, 2, care == "quick", output != "values")
+    constants = {"ROWS": options.pop("ROWS"), "BLOCK": options.pop("BLOCK"), "step0": 1, "step1": 1}
     signature = {
         x: "constexpr" if x in constants else POINTERS.get(x, "i32") for x in kernel.arg_names
     }
-    options = {"num_warps": block // 256, **OPTIONS}
     return triton.compile(
         ASTSource(kernel, signature, constants), GPUTarget("cuda", 90, 32), options
     )

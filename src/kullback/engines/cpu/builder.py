@@ -12,6 +12,7 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
     """Writes loops, and lets a formula mark values at which its loop may be cut in two."""
 
     converts_64_bits = binding.get_host_cpu_features().get("avx512dq", False)
+    has_exp2 = False
     stage: Callable[[Lanes], Lanes] | None = None
     compact = False  # whether the code being written seldom runs, so had best be short
 
@@ -55,6 +56,10 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         return merged
 
     def elementwise(self, name: str, *operands: ir.Value) -> ir.Value:
+        if name == "clamp":  # LLVM's own minimum either drops a NaN or is slow
+            x, low, high = operands
+            x = self.select(self.fcmp_ordered(">", low, x), low, x)
+            return self.select(self.fcmp_ordered("<", high, x), high, x)
         kind = operands[0].type
         return call(self, f"llvm.{name}.{type_suffix(kind)}", kind, *operands)
 

@@ -1,9 +1,9 @@
-"""The Triton engine: kernels for logits on a GPU, traced from the same formulas as the CPU's."""
+"""The Triton engine: kernels for CUDA tensors, traced from the same formulas as the CPU's."""
 
 from kullback.extras import require
 
 require("gpu", "triton")
 
-from kullback.engines.gpu.measuring import evaluate  # noqa: E402
+from kullback.engines.gpu.measuring import evaluate, scale  # noqa: E402
 
-__all__ = ["evaluate"]
+__all__ = ["evaluate", "scale"]

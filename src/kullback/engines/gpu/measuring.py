@@ -3,7 +3,7 @@
 import hashlib
 import linecache
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import triton
@@ -15,23 +15,33 @@ from kullback.engines.rowwise import Care, Job, Task
 
 # Nothing may be fused behind a formula's back, which would undo compensated arithmetic.
 OPTIONS = {"enable_fp_fusion": False}
-LARGEST_BLOCK: dict[Care, int] = {"quick": 2048, "careful": 512}
+
+
+class Tile(NamedTuple):
+    """What a program reads at a time. There are few, since each is compiled anew."""
+
+    ROWS: int
+    BLOCK: int
+    num_warps: int
+
+
+def tile_for(classes: int, single: bool) -> Tile:
+    if classes <= 32:
+        return Tile(128, 1, 4)
+    if classes <= 4096:
+        return Tile(16, 32, 4) if single else Tile(8, 32, 4)
+    return Tile(1, 2048, 8) if single else Tile(1, 512, 8)
 
 
 @lru_cache(maxsize=256)
-def kernel_for(task: Task, inputs: int, single: bool) -> Any:
-    code = source(task, inputs, single, retry=task.care == "careful")
+def kernel_for(task: Task, inputs: int, single: bool, weighted: bool) -> Any:
+    code = source(task, inputs, single, weighted)
     # Triton reads a kernel's source back through `inspect`, which looks here.
     name = f"<kullback kernel {hashlib.sha256(code.encode()).hexdigest()[:16]}>"
     linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
     scope = {"__name__": __name__, "tl": tl}
     exec(compile(code, name, "exec"), scope)
-    return triton.jit(scope["kernel"])
-
-
-@lru_cache(maxsize=256)
-def _numbers(job: Job, device: torch.device) -> Tensor:
-    return torch.tensor(job.numbers(), dtype=torch.float64, device=device)
+    return triton.jit(scope["kernel"], do_not_specialize=["rows", "width", "factors"])
 
 
 def evaluate(
@@ -43,20 +53,34 @@ def evaluate(
     """
     *leading, classes = inputs[0].shape
     values = inputs[0].new_empty(leading, dtype=torch.float64).view(-1)
-    if not len(values):
+    if not (rows := len(values)):
         return values
     width = leading[-1] if leading else 1
     first, last = (x.reshape(-1, width, classes) for x in (inputs[0], inputs[-1]))
     stored = (values, 0) if target is None else (target, target.stride(0))
-    factors = torch.ones_like(values) if factors is None else factors.contiguous()
+    weights = values if factors is None else factors.contiguous()
     arguments = (first, *first.stride(), last, *last.stride(), *stored)
-    arguments += (_numbers(job, values.device), factors, values, width, classes)
+    arguments += (weights, values, rows, width, classes, *map(float, job.numbers()))
     narrow = all(x.is_floating_point() and x.element_size() <= 4 for x in inputs)
+    cares: dict[Care, bool] = {"quick": narrow and not job.measure.needs_float64, "careful": False}
     with torch.cuda.device_of(values):
-        for care, largest in LARGEST_BLOCK.items():
-            single = narrow and care == "quick" and not job.measure.needs_float64
+        for care, single in cares.items():
             task = job.task(care, "values" if side is None else side)
-            block = min(max(triton.next_power_of_2(classes), 32), largest)
-            launch = kernel_for(task, len(inputs), single)[(len(values),)]
-            launch(*arguments, BLOCK=block, num_warps=max(block // 256, 1), **OPTIONS)
+            kernel = kernel_for(task, len(inputs), single, factors is not None)
+            tile = tile_for(classes, single)
+            kernel[(-(-rows // tile.ROWS),)](*arguments, **tile._asdict(), **OPTIONS)
     return values
+
+
+def scale(x: Tensor, factor: Tensor) -> None:
+    """Multiply contiguous x in place. Only the device knows if the factor is 1, which is free."""
+    with torch.cuda.device_of(x):
+        _scale[(-(-x.numel() // 8192),)](x, factor, x.numel(), BLOCK=8192, num_warps=8)
+
+
+@triton.jit
+def _scale(x, factor, size, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
+    number = tl.load(factor)
+    if number != 1:
+        index = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(x + index, tl.load(x + index, index < size) * number, index < size)

@@ -1,4 +1,4 @@
-"""The source of a Triton kernel, in which each program sweeps over one row."""
+"""The source of a Triton kernel, in which each program sweeps over a few rows side by side."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from itertools import count
 from math import inf
 from typing import Any
 
-from kullback.engines.gpu.writer import TYPES, WIDE, Writer
+from kullback.engines.gpu.writer import SHAPES, TYPES, WIDE, Declare, Writer
 from kullback.engines.rowwise import Task
 from kullback.engines.tracing import elementary
 from kullback.engines.tracing.lanes import F32, F64, FLAG, Lanes
@@ -16,55 +16,60 @@ from kullback.measures.definition import Formula, Namespace
 _HEAD = """\
 def kernel(
     x0, outer0, inner0, step0, x1, outer1, inner1, step1, target, target_step,
-    numbers, factors, values, width, classes, BLOCK: tl.constexpr,
+    factors, values, rows, width, classes, {numbers}, ROWS: tl.constexpr, BLOCK: tl.constexpr,
 ):
-    row = tl.program_id(0).to(tl.int64)
+    row = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     row0 = x0 + row // width * outer0 + row % width * inner0
     row1 = x1 + row // width * outer1 + row % width * inner1
-    stored = target + row * target_step"""
+    stored = target + row * target_step
+    wanted = row < rows"""
+_RUN = "32 * BLOCK"  # classes summed before a running sum moves to the float64 total
 
 
 class _Blocks:
-    """`Rows` as loops over blocks of one row."""
+    """`Rows` as loops over blocks of classes. Only the rows that are `wanted` are touched."""
 
     xp: Namespace = elementary
     tolerances: Sequence[Lanes]
     sharpness: Any
+    factor: Lanes
 
     def __init__(self, writer: Writer, inputs: int, single: bool) -> None:
         self.writer, self.inputs, self.single = writer, inputs, single
         self.element = F32 if single else F64
-        self.factor = writer.lanes("tl.load(factors + row).to(tl.float64)", F64, 1)
-        self.names = count()
+        self.names = (f"n{i}" for i in count())
 
     def sum(self, f: Formula) -> tuple[Lanes, ...]:
         return self._reduce(f, "sum", 0.0, Lanes.__add__, "classes")
 
     def max(self, f: Formula, sample: bool = False) -> tuple[Lanes, ...]:
-        return self._reduce(f, "max", -inf, elementary.maximum, "BLOCK" if sample else "classes")
+        stop = "tl.minimum(classes, 512)" if sample else "classes"
+        return self._reduce(f, "max", -inf, elementary.maximum, stop)
 
     def remember(self, f: Formula, count: int) -> Formula:
         return f
 
     def store(self, f: Formula) -> None:
-        with self._sweep("classes") as (index, mask):
+        with self._sweep("0", "classes") as (index, mask, _):
             value = f(*self._read(index, mask)).to(self.element).spread(WIDE).value
             value = self.writer.text(value)
-            self.writer.write(f"tl.store(stored + {index}, {value}, mask={mask.value.name})")
+            self.writer.write(f"tl.store(stored + {index}, {value}, {mask.value.name} & wanted)")
 
     def narrow(self, value: Lanes) -> Lanes:
         return value.to(self.element).to(F64)
 
     @contextmanager
-    def _sweep(self, stop: str) -> Iterator[tuple[str, Lanes]]:
-        start, index = (f"{name}{next(self.names)}" for name in ("start", "index"))
-        with self.writer.under(f"for {start} in range(0, {stop}, BLOCK):"):
-            self.writer.write(f"{index} = ({start} + tl.arange(0, BLOCK)).to(tl.int64)")
-            yield index, self.writer.lanes(f"{index} < classes", FLAG, WIDE)
+    def _sweep(self, first: str, stop: str) -> Iterator[tuple[str, Lanes, Declare]]:
+        start, index = next(self.names), next(self.names)
+        with self.writer.under(f"for {start} in range({first}, {stop}, BLOCK):") as before:
+            self.writer.write(f"{index} = {start} + tl.arange(0, BLOCK)[None, :]")
+            inside = f"tl.broadcast_to({index} < classes, {SHAPES[WIDE]})"
+            mask = self.writer.lanes(inside, FLAG, WIDE)
+            yield f"{index}.to(tl.int64)", mask, before
 
     def _read(self, index: str, mask: Lanes) -> list[Lanes]:
         # A lane past the end must not look masked, which would take the rare paths.
-        load = f"tl.load(row{{0}} + {index} * step{{0}}, mask={mask.value.name}, other=1.0)"
+        load = f"tl.load(row{{0}} + {index} * step{{0}}, {mask.value.name} & wanted, other=1)"
         template = f"{load}.to({TYPES[self.element]})"
         return [
             self.writer.lanes(template.format(i), self.element, WIDE) for i in range(self.inputs)
@@ -73,31 +78,47 @@ class _Blocks:
     def _reduce(
         self, f: Formula, name: str, identity: float, combine: Callable[..., Lanes], stop: str
     ) -> tuple[Lanes, ...]:
-        writer, totals = self.writer, []
-        before, depth = len(writer.lines), writer.depth
-        with self._sweep(stop) as (index, mask):
-            for result in f(*self._read(index, mask)):
-                totals.append(total := f"total{next(self.names)}")
-                start = f"tl.full((BLOCK,), float('{identity}'), {TYPES[self.element]})"
-                writer.write(f"{total} = {start}", before, depth)
-                part = elementary.where(mask, result.to(self.element), identity)
-                combined = combine(writer.lanes(total, self.element, WIDE), part)
-                writer.write(f"{total} = {combined.value.name}")
-        return tuple(writer.lanes(f"tl.{name}({x}.to(tl.float64))", F64, 1) for x in totals)
+        writer, first = self.writer, next(self.names)
+
+        def accumulate(total: Lanes, value: Lanes) -> None:
+            writer.write(f"{total.value.name} = {value.value.name}")
+
+        with writer.under(f"for {first} in range(0, {stop}, {_RUN}):") as before_runs:
+            last = f"tl.minimum({first} + {_RUN}, {stop})"
+            with self._sweep(first, last) as (index, mask, before_blocks):
+                results = [x.to(self.element) for x in f(*self._read(index, mask))]
+                parts = [before_blocks(identity, self.element, WIDE) for _ in results]
+                for part, result in zip(parts, results, strict=True):
+                    accumulate(part, elementary.where(mask, combine(part, result), part))
+            totals = [before_runs(identity, F64, 1) for _ in parts]
+            for total, part in zip(totals, parts, strict=True):
+                folded = f"tl.{name}({part.value.name}.to(tl.float64), 1, keep_dims=True)"
+                accumulate(total, combine(total, writer.lanes(folded, F64, 1)))
+        return tuple(totals)
 
 
-def source(task: Task, inputs: int, single: bool, retry: bool) -> str:
-    """With `retry`, the kernel leaves alone the rows that already have a value."""
-    writer, taken = Writer(), count()
+def source(task: Task, inputs: int, single: bool, weighted: bool) -> str:
+    """With `weighted`, rows have factors. A careful kernel redoes the rows whose value is NaN."""
+    writer, numbers = Writer(), []
     rows = _Blocks(writer, inputs, single)
-    if retry:
-        with writer.under("if tl.load(values + row) == tl.load(values + row):"):
-            writer.write("return")
-    with writer.under(f"if {rows.factor.value.name} == 0:"):
-        if task.output != "values":
-            rows.store(lambda *_: rows.factor)
-        writer.write("tl.store(values + row, 0.0)")
-        writer.write("return")
-    value = task(rows, lambda: writer.lanes(f"tl.load(numbers + {next(taken)})", F64, 1))
-    writer.write(f"tl.store(values + row, {value.value.name})")
-    return "\n".join([_HEAD, *writer.lines, ""])
+
+    def next_number() -> Lanes:
+        numbers.append(name := f"number{len(numbers)}")
+        return writer.lanes(f"tl.full({SHAPES[1]}, {name}, tl.float64)", F64, 1)
+
+    if weighted:
+        rows.factor = writer.lanes("tl.load(factors + row, wanted, other=1).to(tl.float64)", F64, 1)
+    if task.care == "careful":
+        writer.write("so_far = tl.load(values + row, wanted, other=0)")
+        writer.write("wanted = so_far != so_far")
+    elif weighted:
+        writer.write(f"wanted = {rows.factor.value.name} == 0")
+        with writer.if_any("wanted"):
+            writer.write("tl.store(values + row, 0.0, wanted)")
+            if task.output != "values":
+                rows.store(lambda *_: rows.factor)
+        writer.write("wanted = ~wanted & (row < rows)")
+    with writer.if_any("wanted"):
+        writer.write(f"tl.store(values + row, {task(rows, next_number).value.name}, wanted)")
+    head = _HEAD.format(numbers=", ".join(f"{name}: tl.float64" for name in numbers))
+    return "\n".join([head, *writer.lines, ""])

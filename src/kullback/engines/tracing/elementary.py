@@ -167,17 +167,33 @@ def log1p(x: Lanes) -> Lanes:
     return patch(~((x > -1) & (x < inf)), log_quotient(shifted, 1.0, x), lambda: log(shifted))
 
 
-def _split_exp(x: Lanes, halvings: Any = 0.0, scale: Any = 1.0) -> tuple[Lanes, Lanes]:
-    """exp(scale x), halved so many times, as 2ᵏ (1 + fraction). It must be a normal number."""
-    mantissa_bits, bias, _, series = _FORMATS[x.element]
+def _nearest_power(x: Lanes, halvings: Any, scale: Any) -> tuple[Lanes, Lanes]:
+    """The k for which 2ᵏ is nearest to exp(scale x), and that power, halved so many times."""
+    mantissa_bits, bias, *_ = _FORMATS[x.element]
     rounder = 1.5 * 2.0**mantissa_bits + bias - halvings  # it leaves k + bias in the lowest bits
     rounded = fma(x, scale / _LOG_2, rounder)
-    k = rounded - rounder
+    return rounded - rounder, (rounded.bits() << mantissa_bits).as_float()
+
+
+def _split_exp(x: Lanes, halvings: Any = 0.0, scale: Any = 1.0) -> tuple[Lanes, Lanes]:
+    """exp(scale x), halved so many times, as 2ᵏ (1 + fraction). It must be a normal number."""
+    k, power = _nearest_power(x, halvings, scale)
     if isinstance(scale, Lanes):  # its product must not be rounded before the subtraction
         r = fma(k, -LOG_2_LOW, fma(x, scale, k * -LOG_2_HIGH))
     else:
         r = fma(k, -by_precision(x, *_LOG_2_ERRORS), fma(k, -_LOG_2, x))
-    return (rounded.bits() << mantissa_bits).as_float(), fma(r * r, polynomial(_xp, r, series), r)
+    return power, fma(r * r, polynomial(_xp, r, _FORMATS[x.element].exp), r)
+
+
+def _normal_exp(x: Lanes, halvings: Any = 0.0, scale: Any = 1.0) -> Lanes:
+    if not (x.builder.has_exp2 and x.element == F32):
+        power, fraction = _split_exp(x, halvings, scale)
+        return fma(power, fraction, power)
+    # The instruction is as accurate as its argument, which is therefore kept small.
+    k, power = _nearest_power(x, halvings, scale)
+    rate = x.constant(1 / _LOG_2, F64) * scale
+    high = rate.to(F32)
+    return power * intrinsic("exp2", fma(x, rate - high.to(F64), fma(x, high, -k)))
 
 
 def _normal_range(x: Lanes) -> float:
@@ -192,20 +208,16 @@ def exp(x: Any) -> Any:
     def by_halves() -> Lanes:
         # Lanes that come to 0 are kept from underflowing, which is slow on some processors.
         vanishes = x < -1.2 * limit
-        power, fraction = _split_exp(where(vanishes, 0.0, minimum(x * 0.5, limit)))
-        root = fma(power, fraction, power)
+        root = _normal_exp(where(vanishes, 0.0, minimum(x * 0.5, limit)))
         return where(vanishes, 0.0, root * root)
 
-    power, fraction = _split_exp(x)
-    return patch(abs(x) > limit, fma(power, fraction, power), by_halves)
+    return patch(abs(x) > limit, _normal_exp(x), by_halves)
 
 
 def exp_over_power_of_two(x: Lanes, k: Lanes, scale: Any) -> Lanes:
     """exp(scale x) / 2ᵏ, for a whole k. Too small a result becomes 0, and too large stays huge."""
     reach, unit = _FORMATS[x.element].bias, _LOG_2 / scale
-    within = minimum((k + reach) * unit, maximum((k - reach) * unit, x))
-    power, fraction = _split_exp(within, k, scale)
-    return fma(power, fraction, power)
+    return _normal_exp(intrinsic("clamp", x, (k - reach) * unit, (k + reach) * unit), k, scale)
 
 
 def exp_and_expm1(x: Lanes) -> tuple[Lanes, Lanes]:
