@@ -6,8 +6,7 @@ from typing import Any
 from kullback import arrays
 from kullback.arrays import Kind, lazy
 from kullback.arrays.dispatch import per_nat
-from kullback.arrays.lazy import is_lazy
-from kullback.engines.portable.frameworks import is_distribution
+from kullback.engines.portable.frameworks import is_distribution, is_lazy
 from kullback.measures import ENTROPY, JS, KL, JensenShannon, Measure, resolve
 
 

@@ -29,7 +29,7 @@ def precision(x: Array) -> int:
 
 def as_array(name: str, x: Any) -> Array:
     """x as an array of real numbers: its own library's if it has one, else NumPy's."""
-    if not frameworks.is_torch(x) and type(x).__module__.startswith("dask."):
+    if frameworks.is_lazy(x):
         raise TypeError(f"{name} is a Dask array, but is needed in memory; pass {name}.compute()")
     if isinstance(x, (np.ndarray, np.generic)) or not (
         frameworks.is_torch(x) or hasattr(x, "__array_namespace__")

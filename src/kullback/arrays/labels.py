@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from itertools import chain
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,9 +71,7 @@ def align(
             "give both as dicts, or both as arrays"
         )
     if len(dicts) == len(labelled):
-        blanks = dict.fromkeys(chain(*inputs.values()), absent)
-        aligned = {name: [*{**blanks, **x}.values()] for name, x in inputs.items()}
-        return aligned, Labels(list(blanks), None, as_dict=True)
+        return _align_dicts(inputs, absent)
 
     pandas, transposed = sys.modules["pandas"], axis in (0, -2)
     tables = {name: pandas.Series(x) if name in dicts else x for name, x in labelled.items()}
@@ -92,6 +90,19 @@ def align(
             values = np.where(places >= 0, values[..., places], absent)
         aligned[name] = values.T if transposed else values
     return aligned, Labels(classes, shared, as_dict=False)
+
+
+def _align_dicts(inputs: dict[str, Any], absent: float) -> tuple[dict[str, Any], Labels]:
+    """Each dict adds its new labels at the end, so the earlier ones need only be padded."""
+    known: list[Any] = []
+    rows = {}
+    for name, x in inputs.items():
+        new = dict(x)
+        rows[name] = [*map(new.pop, known, repeat(absent)), *new.values()]
+        known += new
+    for row in rows.values():
+        row += [absent] * (len(known) - len(row))
+    return rows, Labels(known, None, as_dict=True)
 
 
 def _common(indexes: dict[str, Any], merge: Callable[[Any, Any], Any]) -> Any:

@@ -10,12 +10,9 @@ import numpy as np
 
 from kullback.arrays import conversion
 from kullback.arrays.inputs import Inputs
+from kullback.engines.portable.frameworks import is_lazy as is_lazy
 
 _MERGED_AT_ONCE = 8
-
-
-def is_lazy(x: Any) -> bool:
-    return type(x) is not np.ndarray and type(x).__module__.startswith("dask.")
 
 
 def as_chunked(name: str, x: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 from llvmlite import binding, ir
+from numba.core.caching import FunctionCache
 from numba.core.cgutils import unpack_tuple
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
@@ -79,13 +80,26 @@ def _signature(plan: Plan) -> Any:
     return numba.int64(numba.types.StarArgTuple(arrays))
 
 
-def jit(function: Callable[..., Any], signature: Any, **options: Any) -> Callable[..., Any]:
+class _SelfContained(FunctionCache):  # type: ignore[misc]
+    """For code that calls nothing of Numba's, whose registries take half a second to load."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
+
+
+def jit(
+    function: Callable[..., Any], signature: Any, cache: Any = FunctionCache, **options: Any
+) -> Callable[..., Any]:
     """Compile for threads, with a cache on disk unless no folder can be written."""
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(signature, cache=True, **options)(function)
+        kernel = numba.njit(**options)(function)
+        kernel._cache = cache(function)
+        kernel.compile(signature)
     except (RuntimeError, OSError):
         return numba.njit(signature, **options)(function)
+    kernel.disable_compile()
+    return kernel
 
 
 def _name_of(code: str) -> str:
@@ -99,7 +113,7 @@ def jit_copy(template: Any, code: str, signature: Any, **scope: Any) -> Callable
     """
     function = types.FunctionType(template.__code__, {"__name__": __name__, **scope})
     function.__name__ = function.__qualname__ = _name_of(code)
-    return jit(function, signature, _nrt=False)  # it keeps no array, so counts no references
+    return jit(function, signature, _SelfContained, _nrt=False)  # it keeps no array to count
 
 
 @lru_cache(maxsize=1024)

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 Array = Any
 
 
@@ -16,6 +18,10 @@ def is_jax(x: Any) -> bool:
     """A tensor is ruled out first, since `torch.compile` cannot follow JAX's own check."""
     jax = sys.modules.get("jax")
     return jax is not None and not is_torch(x) and isinstance(x, jax.Array)
+
+
+def is_lazy(x: Any) -> bool:
+    return type(x) is not np.ndarray and not is_torch(x) and type(x).__module__.startswith("dask.")
 
 
 def is_distribution(x: Any) -> bool:
