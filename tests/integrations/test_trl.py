@@ -173,7 +173,8 @@ def test_heads_that_fsdp_has_split_are_gathered():
         mesh = distributed.init_device_mesh("cpu", (1,))
         for head in (student.lm_head, teacher.lm_head):
             head.weight, head.bias = (
-                torch.nn.Parameter(distribute_tensor(x, mesh, [Shard(0)]))
+                # An older fake process group scatters nothing.
+                torch.nn.Parameter(distribute_tensor(x, mesh, [Shard(0)], src_data_rank=None))
                 for x in (head.weight, head.bias)
             )
         (loss := trainer.compute_loss(student, inputs)).backward()

@@ -7,7 +7,16 @@ from kullback import arrays
 from kullback.arrays import Kind, lazy
 from kullback.arrays.dispatch import per_nat
 from kullback.engines.portable.frameworks import is_distribution, is_lazy
-from kullback.measures import ENTROPY, JS, KL, JensenShannon, Measure, resolve
+from kullback.measures import (
+    ENTROPY,
+    JS,
+    KL,
+    PERPLEXITY,
+    JensenShannon,
+    Measure,
+    renyi_entropy,
+    resolve,
+)
 
 
 def _is_generator(measure: Any) -> bool:
@@ -55,15 +64,16 @@ def divergence(
     objects of `scipy.stats` or `torch.distributions`. The unit is nats; `base=2` gives bits.
     Dask arrays give a lazy result.
     """
+    given = {"p": p, "q": q}
     if is_lazy(p) or is_lazy(q):
         on_blocks = partial(divergence, measure=measure, kind=kind, base=base)
-        return lazy.rowwise(on_blocks, {"p": p, "q": q}, axis, _on_matrices(measure))
+        return lazy.rowwise(on_blocks, given, axis, _on_matrices(measure))
     if _is_generator(measure):
         return _bregman(kind, base).divergence(p, q, measure, axis=axis)
+    measure = resolve(measure)
     if is_distribution(p) or is_distribution(q):
-        measure = resolve(measure)
         return _in_unit(_distributions(kind, axis).divergence(p, q, measure), measure, base)
-    return arrays.divergence(p, q, measure, kind=kind, axis=axis, base=base)
+    return arrays.measured(given, measure, kind, axis, base)
 
 
 def kl(
@@ -95,7 +105,7 @@ def entropy(
         return lazy.rowwise(partial(entropy, order=order, kind=kind, base=base), {"p": p}, axis)
     if is_distribution(p):
         return _in_unit(_distributions(kind, axis).entropy(p, order=order), ENTROPY, base)
-    return arrays.entropy(p, order=order, kind=kind, axis=axis, base=base)
+    return arrays.measured({"p": p}, renyi_entropy(order), kind, axis, base)
 
 
 def cross_entropy(
@@ -106,15 +116,15 @@ def cross_entropy(
         return lazy.rowwise(partial(cross_entropy, kind=kind, base=base), {"p": p, "q": q}, axis)
     if is_distribution(p) or is_distribution(q):
         return _in_unit(_distributions(kind, axis).cross_entropy(p, q), ENTROPY, base)
-    return arrays.cross_entropy(p, q, kind=kind, axis=axis, base=base)
+    return arrays.measured({"p": p, "q": q}, ENTROPY, kind, axis, base)
 
 
 def perplexity(p: Any, q: Any = None, *, kind: Kind | None = None, axis: int = -1) -> Any:
     """The exponential of p's entropy or, given q, of their cross-entropy."""
+    given = {"p": p} if q is None else {"p": p, "q": q}
     if is_lazy(p) or is_lazy(q):
-        given = {"p": p} if q is None else {"p": p, "q": q}
         return lazy.rowwise(partial(perplexity, kind=kind), given, axis)
-    return arrays.perplexity(p, q, kind=kind, axis=axis)
+    return arrays.measured(given, PERPLEXITY, kind, axis)
 
 
 def contributions(
@@ -135,7 +145,7 @@ def contributions(
         return lazy.rowwise(on_blocks, {"p": p, "q": q}, axis)
     if _is_generator(measure):
         return _bregman(kind, base).contributions(p, q, measure, axis=axis)
-    return arrays.contributions(p, q, measure, kind=kind, axis=axis, base=base)
+    return arrays.terms({"p": p, "q": q}, resolve(measure), kind, axis, base)
 
 
 def pairwise(
@@ -159,4 +169,4 @@ def pairwise(
         return lazy.pairwise(on_blocks, {"P": P, "Q": Q}, axis, _on_matrices(measure))
     if _is_generator(measure):
         return _bregman(kind, base).pairwise(P, Q, measure, axis=axis)
-    return arrays.pairwise(P, Q, measure, kind=kind, axis=axis, base=base)
+    return arrays.pairwise({"P": P, "Q": Q}, resolve(measure), kind, axis, base)

@@ -1,14 +1,6 @@
 """Measures on arrays: input is checked once, and an engine is chosen for it."""
 
-from kullback.arrays.functions import (
-    contributions,
-    cross_entropy,
-    divergence,
-    entropy,
-    pairwise,
-    perplexity,
-    surprisal,
-)
+from kullback.arrays.functions import divergence, entropy, measured, pairwise, surprisal, terms
 from kullback.arrays.inception import InceptionScore, inception_score
 from kullback.arrays.mixtures import js_many, mutual_information
 from kullback.engines.rowwise import Kind
@@ -16,14 +8,13 @@ from kullback.engines.rowwise import Kind
 __all__ = [
     "InceptionScore",
     "Kind",
-    "contributions",
-    "cross_entropy",
     "divergence",
     "entropy",
     "inception_score",
     "js_many",
+    "measured",
     "mutual_information",
     "pairwise",
-    "perplexity",
     "surprisal",
+    "terms",
 ]

@@ -17,9 +17,14 @@ from kullback.engines.rowwise import Kind
 from kullback.measures import Measure, resolve
 
 
-def _measured(
-    given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
+def measured(
+    given: dict[str, Any],
+    measure: Measure,
+    kind: Kind | None,
+    axis: int = -1,
+    base: float | None = None,
 ) -> Array:
+    """One value for each distribution, or pair of them. `given` has the arguments by name."""
     if axis == -1 and base is None and (values := small.values(given, measure, kind)) is not None:
         return values
     inputs = Inputs(given, kind, axis)
@@ -27,76 +32,31 @@ def _measured(
     return values if inputs.labels is None else inputs.labels.on_values(values)
 
 
-def divergence(
-    p: Any,
-    q: Any,
-    measure: str | Measure = "kl",
-    *,
-    kind: Kind | None = None,
-    axis: int = -1,
-    base: float | None = None,
-) -> Array:
-    """One value for each pair of distributions."""
-    return _measured({"p": p, "q": q}, resolve(measure), kind, axis, base)
+def divergence(p: Any, q: Any, measure: str | Measure = "kl", *, kind: Kind | None = None) -> Array:
+    return measured({"p": p, "q": q}, resolve(measure), kind)
 
 
-def entropy(
-    p: Any, *, order: float = 1, kind: Kind | None = None, axis: int = -1, base: float | None = None
-) -> Array:
-    """Shannon's entropy, or Rényi's of another order."""
-    return _measured({"p": p}, measures.renyi_entropy(order), kind, axis, base)
+def entropy(p: Any, *, order: float = 1, kind: Kind | None = None) -> Array:
+    return measured({"p": p}, measures.renyi_entropy(order), kind)
 
 
-def cross_entropy(
-    p: Any, q: Any, *, kind: Kind | None = None, axis: int = -1, base: float | None = None
-) -> Array:
-    """-Σ p log q."""
-    return _measured({"p": p, "q": q}, measures.ENTROPY, kind, axis, base)
-
-
-def perplexity(p: Any, q: Any = None, *, kind: Kind | None = None, axis: int = -1) -> Array:
-    """The exponential of p's entropy or, given q, of their cross-entropy."""
-    given = {"p": p} if q is None else {"p": p, "q": q}
-    return _measured(given, measures.PERPLEXITY, kind, axis, None)
-
-
-def contributions(
-    p: Any,
-    q: Any,
-    measure: str | Measure = "kl",
-    *,
-    kind: Kind | None = None,
-    axis: int = -1,
-    base: float | None = None,
-) -> Any:
-    """Each class's term, in the shape and with the labels of the input."""
-    measure = resolve(measure)
-    if base is not None and measure.finish is not None:
-        raise ValueError(f"the terms of {measure.name} are not in its unit, so they take no base")
-    return _terms({"p": p, "q": q}, measure, kind, axis, base)
-
-
-def _terms(
+def terms(
     given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
 ) -> Any:
+    """Each class's term, in the shape and with the labels of the input."""
+    if base is not None and measure.finish is not None:
+        raise ValueError(f"the terms of {measure.name} are not in its unit, so they take no base")
     inputs = Inputs(given, kind, axis)
-    terms = dispatch.terms(inputs, measure, dispatch.per_nat(measure, base))
+    values = dispatch.terms(inputs, measure, dispatch.per_nat(measure, base))
     if inputs.axis != -1:
-        terms = frameworks.namespace(terms).moveaxis(terms, -1, inputs.axis)
-    return terms if inputs.labels is None else inputs.labels.on_terms(terms, inputs.axis != -1)
+        values = frameworks.namespace(values).moveaxis(values, -1, inputs.axis)
+    return values if inputs.labels is None else inputs.labels.on_terms(values, inputs.axis != -1)
 
 
 def pairwise(
-    P: Any,
-    Q: Any,
-    measure: str | Measure = "kl",
-    *,
-    kind: Kind | None = None,
-    axis: int = -1,
-    base: float | None = None,
+    given: dict[str, Any], measure: Measure, kind: Kind | None, axis: int, base: float | None
 ) -> Any:
-    """One value for each row of P with each row of Q."""
-    measure, given = resolve(measure), {"P": P, "Q": Q}
+    """One value for each row of the first input with each row of the second."""
     inputs = Inputs(given, kind, axis, paired=False)
     for name, array in zip(given, inputs.arrays, strict=True):
         if array.ndim != 2:
@@ -119,7 +79,7 @@ def surprisal(
     With no `kind`, each number stands alone. With one, they are first normalised along `axis`.
     """
     if kind is not None:
-        return _terms({"p": p}, measures.SURPRISAL, kind, axis, base)
+        return terms({"p": p}, measures.SURPRISAL, kind, axis, base)
     labels: Labels | None = None
     if is_labelled(p):
         aligned, labels = align({"p": p}, 0, -1, match_rows=True)
