@@ -169,7 +169,7 @@ def test_text_past_the_limits(reference, tmp_path):
         (b'{"text": "\\ud83d"}', "a.jsonl:1 has half of a character"),
         (b'{"messages": [{"role": "gpt", "content": "a"}]}', "a.jsonl:1: each message needs"),
         ('{"text": "a"}'.encode("utf-16"), "a.jsonl is not UTF-8"),
-        ('{"text": "a"}'.encode("utf-16-le"), "a.jsonl is not UTF-8"),
+        ('{"text": "a"}'.encode("utf-16-le"), "a.jsonl:1 is not JSON"),
     ],
 )
 def test_bad_files(tmp_path, content, message):

@@ -183,3 +183,9 @@ def test_a_frequent_category_shows_among_a_hundred_thousand(random):
     current[:10_000] = -1
     found = column(words(reference), words(current))
     assert (found.type, found.verdict, found.causes[0].label) == ("category", "drift", "w-1")
+
+
+def test_two_measures_of_one_name_are_refused():
+    measures = [kb.FDivergence(lambda r, xp, n=n: n * (r - 1) ** 2) for n in (1, 2)]
+    with pytest.raises(ValueError, match="two measures are named"):
+        kb.compare_tables({"a": [1, 2]}, {"a": [1, 2]}, measures=measures)

@@ -1,14 +1,14 @@
 """A comparison from start to finish: check everything, run the reference, run each candidate."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from kullback.measures import Measure, resolve
+from kullback.measures import KL, Measure
 from kullback.models import preflight, sampling
 from kullback.models.checkpoints import is_gguf
 from kullback.models.corpus import Corpus
@@ -27,6 +27,7 @@ from kullback.models.summary import passages, summarise
 from kullback.models.tensor_stream import partial_path
 from kullback.models.vocabulary import Vocabulary
 from kullback.models.weights import fingerprint
+from kullback.samples.options import Measures, by_name
 
 Progress = Callable[[str, int, int], None]
 
@@ -47,7 +48,7 @@ def compare_models(
     candidates: Any = (),
     *,
     text: Any = None,
-    measures: str | Measure | Iterable[str | Measure] = (),
+    measures: Measures = (),
     save_reference: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
     **settings: Any,
@@ -73,7 +74,7 @@ def compare_models(
         raise TypeError(f"compare_models has no option {min(unknown)!r}")
     job = _Job(
         None if text is None else read_text(text),
-        _kl_and(measures or ()),
+        list(({"kl": KL} | by_name(measures or ())).values()),
         None if save_reference is None else Path(save_reference).expanduser(),
         progress or (lambda step, done, total: None),
         Settings(**settings),
@@ -81,15 +82,6 @@ def compare_models(
     if _is_saved(reference):
         return _against_saved(open_reference(Path(reference).expanduser()), candidates, job)
     return _against_model(find_source(reference, job.settings), candidates, job)
-
-
-def _kl_and(others: str | Measure | Iterable[str | Measure]) -> list[Measure]:
-    asked = [others] if isinstance(others, str | Measure) else others
-    by_name: dict[str, Measure] = {}
-    for measure in map(resolve, ["kl", *asked]):
-        if by_name.setdefault(measure.name, measure) != measure:
-            raise ValueError(f"two measures are named {measure.name}; each needs a name of its own")
-    return list(by_name.values())
 
 
 def _is_saved(reference: Any) -> bool:

@@ -102,8 +102,6 @@ def _read_file(path: Path) -> Iterator[Document]:
         content = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 ({error})") from error
-    if content.count("\0") > len(content) / 4:
-        raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8 (it is full of NUL bytes)")
     if path.suffix.lower() not in _JSON:
         yield Document(path.name, content.rstrip())
         return

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import torch
 
 from kullback.models.variants import DTYPES
+from kullback.samples.options import check_count
 
 PROTOCOLS = ("all", "llama.cpp")
 _SMALLEST = {"window": 2, "max_tokens": 1, "samples": 1, "seed": 0, "batch_size": 1}
@@ -31,7 +31,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, smallest in _SMALLEST.items():
-            _check_count(name, getattr(self, name), smallest)
+            if (value := getattr(self, name)) is not None or name == "seed":
+                check_count(name, value, smallest)
         if self.protocol not in (None, *PROTOCOLS):
             raise ValueError(f"unknown protocol {self.protocol!r}; choose {' or '.join(PROTOCOLS)}")
         if self.samples and (self.protocol or self.max_tokens):
@@ -44,20 +45,8 @@ class Settings:
     @property
     def device_map(self) -> Any:
         """Where models are loaded: the accelerator by default, if there is one."""
-        if self.device is not None:
-            return self.device
-        return (
-            torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
-        )
-
-
-def _check_count(name: str, value: object, smallest: int) -> None:
-    if value is None and name != "seed":
-        return
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if int(value) < smallest:
-        raise ValueError(f"{name} must be at least {smallest}, not {value}")
+        accelerator = torch.accelerator.current_accelerator(check_available=True)
+        return (accelerator or "cpu") if self.device is None else self.device
 
 
 def _check_device(device: Any) -> None:

@@ -37,17 +37,13 @@ def estimate_from_counts(
 ) -> Estimate:
     """The divergence between the two populations."""
     terms.check_divergence(measure)
-    return from_checked_counts(_checked(p_counts, q_counts), measure, terms.deviations(confidence))
-
-
-def _checked(p_counts: ArrayLike, q_counts: ArrayLike) -> list[Floats]:
     a, b = (np.asarray(counts, dtype=np.float64) for counts in (p_counts, q_counts))
     if a.ndim != 1 or a.shape != b.shape:
         raise ValueError(f"counts must be two vectors of one length, not {a.shape} and {b.shape}")
     for name, counts in (("p_counts", a), ("q_counts", b)):
         if not (np.all((counts >= 0) & (counts == np.floor(counts))) and 0 < counts.sum() < np.inf):
             raise ValueError(f"{name} must be whole numbers, none negative and not all 0")
-    return [a, b]
+    return from_checked_counts([a, b], measure, terms.deviations(confidence))
 
 
 def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estimate:
@@ -77,7 +73,7 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     if len(classes):
         totals = rare[0] + rare[1]
         very_rare = int(totals.searchsorted(_VERY_RARE * per_count, "right"))
-        groups = rare_totals(rare, classes, very_rare, sizes, measure, _tail(z))
+        groups = rare_totals(rare, classes, very_rare, sizes, measure, math.erfc(z / 2**0.5) / 2)
         if very_rare:
             novel = _if_novel(rare[:, :very_rare].dot(classes[:very_rare]), n, m, measure, z)
             groups[0][2] = max(groups[0][2], novel)
@@ -93,10 +89,6 @@ def from_checked_counts(both: list[Floats], measure: Measure, z: float) -> Estim
     low = low if low > 1e-6 * total else 0.0  # no candidate law is exactly p = q
     kind: terms.Kind = "uncalibrated" if guessed > (0 if measure.steep else 0.5) else "interval"
     return terms.finished(measure, total, low, high, METHOD, "lower_bound" if unbounded else kind)
-
-
-def _tail(z: float) -> float:
-    return math.erfc(z / math.sqrt(2)) / 2
 
 
 def _if_novel(observed: Floats, n: float, m: float, measure: Measure, z: float) -> float:

@@ -62,11 +62,13 @@ class Odds:
     def variances(self) -> Floats:
         """The posterior variance of each log ratio: the samples' sizes are not in doubt."""
         parts = self.root.T.astype(np.float32).dot(self.design)
-        return _squares_less(parts, 1 / (self.size * self.share * (1 - self.share)))
+        of_sizes = 1 / (self.size * self.share * (1 - self.share))
+        return np.maximum(np.einsum("ji,ji->i", parts, parts) - of_sizes, 1e-8)
 
     def unseen_logits(self, variances: Floats) -> Floats:
         """Each logit as it would be had its own point been left out."""
-        return _unseen(self.logits, self.residuals, self.information, variances)
+        others = np.maximum(1 - variances * self.information, 0.2)
+        return self.logits - variances * self.residuals / others
 
     def _append(self, family: Floats, most: int) -> None:
         """Lengthen the design, with room for about so many more features."""
@@ -90,26 +92,6 @@ def _covariance_root(curvature: Floats, precisions: Floats) -> Floats:
     exact = curvature.astype(float)
     exact.flat[:: len(exact) + 1] = 1.0001 * exact.diagonal() + precisions
     return lapack.dtrtri(lapack.dpotrf(exact)[0])[0]
-
-
-@compiled("f4[::1](f4[:, ::1], f8)")
-def _squares_less(parts: Any, constant: float) -> Any:
-    sums = np.zeros(parts.shape[1], np.float32)
-    for j in range(len(parts)):
-        for i in range(len(sums)):
-            sums[i] += parts[j, i] * parts[j, i]
-    for i in range(len(sums)):
-        sums[i] = max(sums[i] - constant, 1e-8)
-    return sums
-
-
-@compiled("f4[::1](f4[::1], f4[::1], f4[::1], f4[::1])")
-def _unseen(logits: Any, residuals: Any, information: Any, variances: Any) -> Any:
-    unseen = np.empty(len(logits), np.float32)
-    for i in range(len(logits)):
-        share = max(np.float32(1) - variances[i] * information[i], np.float32(0.2))
-        unseen[i] = logits[i] - variances[i] * residuals[i] / share
-    return unseen
 
 
 @compiled(

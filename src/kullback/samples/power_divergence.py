@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from kullback.arrays.conversion import as_array, to_numpy
 from kullback.arrays.labels import align, is_labelled
 from kullback.measures import Alpha
 from kullback.measures.definition import checked_number
+from kullback.samples.options import check_count
 from kullback.samples.terms import Floats
 
 _LEAST_EXPECTED = 10  # in every class, for the χ² law to hold
@@ -81,12 +81,6 @@ def independence_test(
     return _tested(observed.ravel(), shares, freedom, simulate, power, draws, seed)
 
 
-def checked_draws(name: str, draws: int) -> int:
-    if not isinstance(draws, Integral) or draws < 1:
-        raise ValueError(f"{name} must be a whole number above 0, not {draws!r}")
-    return int(draws)
-
-
 def _weights(name: str, given: Any) -> Floats:
     weights = to_numpy(as_array(name, given)).astype(float)
     if not (0 < weights.sum() < math.inf and weights.min() >= 0):
@@ -114,12 +108,10 @@ def _tested(
     seed: int,
 ) -> Significance:
     measure, size = Alpha(checked_number("power", power, -10, 10) + 1), float(observed.sum())
-    draws = checked_draws("draws", draws)
+    check_count("draws", draws)
 
     def statistics(counts: Floats) -> Floats:
-        return (
-            2 * size * arrays.divergence(np.asarray(counts, float), shares, measure, kind="counts")
-        )
+        return 2 * size * arrays.divergence(counts * 1.0, shares, measure, kind="counts")
 
     if freedom == 0:
         return Significance(0.0, 1.0, "χ² law")

@@ -9,8 +9,9 @@ from kullback.samples.coordinates import leading_components, standardised, tamed
 from kullback.samples.divergences import MANY_COLUMNS, are_measurements, counts_or_pool
 from kullback.samples.features import features
 from kullback.samples.inputs import table_of
+from kullback.samples.options import check_count
 from kullback.samples.pools import Pool
-from kullback.samples.power_divergence import Significance, checked_draws, independence_test
+from kullback.samples.power_divergence import Significance, independence_test
 from kullback.samples.ranks import ranking
 from kullback.samples.terms import Floats
 
@@ -24,7 +25,7 @@ def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -
     statistic is the strongest of several signs, in standard errors: a difference in means, spreads,
     correlations or shapes, and neighbours that share a sample. Shuffling the rows gives its law.
     """
-    permutations = checked_draws("permutations", permutations)
+    check_count("permutations", permutations)
     table = table_of(x=x, y=y)
     data = counts_or_pool(table, "auto", seed)
     if not isinstance(data, Pool) and are_measurements(table, data):

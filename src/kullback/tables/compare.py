@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from kullback.measures import Measure, resolve
+from kullback.measures import Measure
 from kullback.measures.definition import checked_number
+from kullback.samples.options import by_name, check_choice
 from kullback.tables import columns as inference
 from kullback.tables import roles
 from kullback.tables.causes import explained
@@ -68,12 +69,12 @@ def compare_tables(
         checked_number("min_effect", min_effect, 0, 0.693),
         families=1 + (by is not None) + bool(joint),
     )
-    wanted = dict(map(_named_measure, _listed(measures)))
-    _check_choice("period", period, get_args(Period))
-    _check_choice("decimal", decimal, ("point", "comma"))
-    _check_choice("dates", dates, ("day-first", "month-first"))
+    wanted = by_name(measures, psi="jeffreys")
+    check_choice("period", period or "day", get_args(Period))
+    check_choice("decimal", decimal or "point", ("point", "comma"))
+    check_choice("dates", dates or "day-first", ("day-first", "month-first"))
     for name, kind in (types or {}).items():
-        _check_choice(f"the type of {name!r}", kind, _TYPES)
+        check_choice(f"the type of {name!r}", kind, _TYPES)
     if period and by is None:
         raise ValueError("--period needs --by, the column that holds the dates")
     sources = [
@@ -81,7 +82,8 @@ def compare_tables(
         for role, table in (("reference", reference), ("current", current))
     ]
     stored = [source.fold(summarise, by_columns=True) for source in sources]
-    ignored = {name for each in _listed(ignore) for name in _find(each, stored)}
+    ignore = [ignore] if isinstance(ignore, str) else ignore
+    ignored = {name for each in ignore for name in _find(each, stored)}
     forced = {name: kind for each, kind in (types or {}).items() for name in _find(each, stored)}
     before, after = ([name for name in each.columns if name not in ignored] for each in stored)
     partners = inference.match_names(before, after)
@@ -214,22 +216,5 @@ def _find(name: str, tables: list[TableSummary]) -> list[str]:
 
 def _some(names: Iterable[str]) -> str:
     names = list(names)
-    return (
-        ", ".join(repr(name[:40]) for name in names[:8]) + (" and more" if names[8:] else "")
-        or "none"
-    )
-
-
-def _listed(items: Any) -> list[Any]:
-    return [items] if isinstance(items, str | Measure) else list(items)
-
-
-def _named_measure(measure: str | Measure) -> tuple[str, Measure]:
-    if isinstance(measure, str) and measure.lower() == "psi":
-        return "psi", resolve("jeffreys")
-    return resolve(measure).name, resolve(measure)
-
-
-def _check_choice(name: str, value: str | None, choices: tuple[str, ...]) -> None:
-    if value is not None and value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    shown = ", ".join(repr(name[:40]) for name in names[:8]) or "none"
+    return f"{shown} and more" if names[8:] else shown

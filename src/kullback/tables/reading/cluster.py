@@ -2,23 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from kullback.arrays.lazy import is_lazy, merged
+from kullback.arrays.lazy import merged
 from kullback.extras import require
 from kullback.tables.reading import files
 from kullback.tables.reading.files import Reading
-from kullback.tables.reading.sources import Source, as_one, from_frame, open_source
+from kullback.tables.reading.sources import Source, as_one, is_dask_frame, open_source
 from kullback.tables.summaries.summary import Merged
 
 _CONNECT_SECONDS = 10
-
-Read = Callable[[Any, Reading], Iterable[pa.Table]]
 
 
 @dataclass(frozen=True)
@@ -32,26 +30,20 @@ class _Folded:
         return _Folded(as_one(self.summaries + other.summaries), reading)
 
 
-def _fold_part(source: Source, read: Read, summarise: Any, part: Any) -> _Folded:
-    reading = replace(source.reading, notes=set())
-    local = Source(source.name, partial(read, part, reading), reading, source.rewrites)
-    return _Folded(local.summaries(summarise), reading)
+def _fold_part(source: Source, summarise: Any, part: Any) -> _Folded:
+    local = replace(source, parts=[part], reading=replace(source.reading, notes=set()))
+    return _Folded(local.summaries(summarise), local.reading)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ClusterSource(Source):
-    """`read` turns each of the `parts`, a file or a frame's partition, into tables on a worker."""
-
-    tables: Callable[[], Iterable[pa.Table]] = tuple
-    parts: list[Any] = field(repr=False)
-    read: Read
-    scheduler: Any
+    scheduler: Any = None
 
     def summaries(self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
         import dask
 
-        settings = Source(self.name, tuple, self.reading, self.rewrites)
-        fold = dask.delayed(partial(_fold_part, settings, self.read, summarise))
+        settings = Source(self.name, [], self.read, self.reading, self.rewrites)
+        fold = dask.delayed(partial(_fold_part, settings, summarise))
         folded = _computed([fold(part) for part in self.parts], self.scheduler)
         self.reading.learn(folded.reading)
         return folded.summaries
@@ -86,23 +78,17 @@ def _computed(parts: list[Any], scheduler: Any) -> _Folded:
 def _read_file(root: Path, path: Path, reading: Reading) -> Iterable[pa.Table]:
     if not path.exists():
         raise FileNotFoundError(f"a worker cannot see {path}; all must have it at that path")
-    return files.read_all([path], root, reading)
-
-
-def _read_partition(role: str, frame: Any, reading: Reading) -> Iterable[pa.Table]:
-    return [from_frame(frame, role)]
+    return files.read(root, path, reading)
 
 
 def open_anywhere(table: Any, role: str, reading: Reading, scheduler: Any) -> Source:
     """Workers read a Dask frame and, given a scheduler, files. Other tables are here already."""
     if scheduler is not None:
         require("dask", "distributed")
-    if is_lazy(table) and hasattr(table, "columns"):
-        name, parts, read = role, table.to_delayed(), partial(_read_partition, role)
-    elif scheduler is not None and isinstance(table, str | os.PathLike):
-        path = Path(table)
-        name, parts = str(path), [each.absolute() for each in files.find(path)]
-        read = partial(_read_file, path.absolute())
-    else:
-        return open_source(table, role, reading)
-    return ClusterSource(name=name, reading=reading, parts=parts, read=read, scheduler=scheduler)
+    source = open_source(table, role, reading)
+    if scheduler is not None and isinstance(table, str | os.PathLike):
+        parts = [path.absolute() for path in source.parts]
+        source = replace(source, parts=parts, read=partial(_read_file, Path(table).absolute()))
+    elif not is_dask_frame(table):
+        return source
+    return ClusterSource(**vars(source), scheduler=scheduler)

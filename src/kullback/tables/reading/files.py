@@ -75,20 +75,19 @@ def find(path: Path) -> list[Path]:
     return found
 
 
-def read_all(paths: list[Path], root: Path, reading: Reading) -> Iterator[pa.Table]:
-    """Each file's rows, with a column for each folder named like `year=2024`."""
-    for path in paths:
-        folders = (part.partition("=") for part in path.relative_to(root).parts[:-1])
-        constants = {name: unquote(value) for name, equals, value in folders if equals}
-        for table in _read(path, reading):
-            if not counts_rows(table):
-                yield table.drop_columns([name for name in constants if name in table.column_names])
-                continue
-            for name, value in constants.items():
-                if name not in table.column_names:
-                    known = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
-                    table = table.append_column(name, pa.repeat(known, table.num_rows))
-            yield table
+def read(root: Path, path: Path, reading: Reading) -> Iterator[pa.Table]:
+    """A file's rows, with a column for each folder below `root` that is named like `year=2024`."""
+    folders = (part.partition("=") for part in path.relative_to(root).parts[:-1])
+    constants = {name: unquote(value) for name, equals, value in folders if equals}
+    for table in _read(path, reading):
+        if not counts_rows(table):
+            yield table.drop_columns([name for name in constants if name in table.column_names])
+            continue
+        for name, value in constants.items():
+            if name not in table.column_names:
+                known = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+                table = table.append_column(name, pa.repeat(known, table.num_rows))
+        yield table
 
 
 def _suffix(path: Path) -> str:

@@ -6,11 +6,13 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from kullback.arrays.lazy import is_lazy
 from kullback.tables.reading import files
 from kullback.tables.reading.files import Reading
 from kullback.tables.summaries.summary import Merged, counts_rows
@@ -20,8 +22,11 @@ _MOST_THREADS = 4  # each holds a block
 
 @dataclass(frozen=True)
 class Source:
+    """`read` turns each of the `parts`, such as files or a frame's partitions, into tables."""
+
     name: str
-    tables: Callable[[], Iterable[pa.Table]]
+    parts: list[Any] = field(repr=False)
+    read: Callable[[Any, Reading], Iterable[pa.Table]]
     reading: Reading
     rewrites: dict[str, Callable[[pa.ChunkedArray], pa.Array]] = field(default_factory=dict)
 
@@ -50,7 +55,7 @@ class Source:
         """Tables are cut or joined to a size at which neither overhead nor memory matters."""
         waiting: list[pa.Table] = []
         rows = 0
-        for table in self.tables():
+        for table in (table for part in self.parts for table in self.read(part, self.reading)):
             if not table.num_columns:
                 raise ValueError(f"{self.name} has no columns")
             widths = [column.nbytes / max(table.num_rows, 1) for column in table.columns]
@@ -81,13 +86,16 @@ def as_one(summaries: Iterable[Merged]) -> list[Merged]:
 def open_source(table: Any, role: str, reading: Reading) -> Source:
     if isinstance(table, str | os.PathLike):
         path = Path(table)
-        paths = files.find(path)
-        return Source(str(path), lambda: files.read_all(paths, path, reading), reading)
-    frame = from_frame(table, role)
-    return Source(role, lambda: [frame], reading)
+        return Source(str(path), files.find(path), partial(files.read, path), reading)
+    parts = table.to_delayed() if is_dask_frame(table) else [_from_frame(table, role)]
+    return Source(role, parts, lambda part, _: [_from_frame(part, role)], reading)
 
 
-def from_frame(frame: Any, role: str) -> pa.Table:
+def is_dask_frame(table: Any) -> bool:
+    return is_lazy(table) and hasattr(table, "columns")
+
+
+def _from_frame(frame: Any, role: str) -> pa.Table:
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas and isinstance(frame, pandas.DataFrame):
         levels = [name for name in frame.index.names if name is not None and name not in frame]
