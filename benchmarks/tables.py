@@ -145,7 +145,8 @@ def files():
             paths = [Path(folder, f"{side}.{suffix}") for side in (0, 1)]
             for table, path in zip(tables, paths, strict=True):
                 writers[suffix](pa.concat_tables([table] * copies), path)
-            seconds, memory = min(in_process(sys.executable, OURS, paths) for _ in range(2))
+            # Not the best run: a short one would gain more than a long one from a quiet moment.
+            seconds, memory = sorted(in_process(sys.executable, OURS, paths) for _ in range(3))[1]
         height, width = tables[0].shape
         return [suffix, f"{height * copies:,}", f"{width:,}", seconds, memory]
 

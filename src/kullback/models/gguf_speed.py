@@ -12,14 +12,17 @@ import numpy as np
 def quick_gguf() -> Iterator[None]:
     """Lend transformers stand-ins that give the same results, so any other caller may share them.
 
-    transformers has one table of names built anew for every module. And the reader slices its file
-    several times for each token of the vocabulary, which is far slower on a `memmap`.
+    transformers has one table of names built anew for every module. And the reader takes
+    several views of a `memmap` for each token of the vocabulary, where one plain array serves.
     """
     import gguf
 
+    ordered = cache(lambda dtype, order: np.dtype(dtype).newbyteorder(order))
+
     class Reader(gguf.GGUFReader):
-        def __setattr__(self, name: str, value: Any) -> None:
-            super().__setattr__(name, np.asarray(value) if isinstance(value, np.memmap) else value)
+        def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Any:
+            kind = ordered(dtype, override_order or self.byte_order)
+            return np.ndarray(int(count), kind, self.data, offset)
 
     own = {name: getattr(gguf, name) for name in ("GGUFReader", "get_tensor_name_map")}
     vars(gguf).update(GGUFReader=Reader, get_tensor_name_map=cache(gguf.get_tensor_name_map))

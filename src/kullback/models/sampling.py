@@ -19,7 +19,7 @@ from kullback.models.sources import Source
 from kullback.models.tokenising import check_known, opening, prompt
 
 _NEW_TOKENS = 128
-_BATCH_SIZE = 16
+_BATCH_TOKENS = 2048
 
 
 class Plan(NamedTuple):
@@ -61,7 +61,7 @@ def sample(
     classes = max(source.tokenizer.get_vocab().values()) + 1
     # Drawn beforehand, so that the batch size does not change the samples.
     uniforms = np.random.default_rng(settings.seed).random((len(prompts), window))
-    size = settings.batch_size or _BATCH_SIZE
+    size = settings.batch_size or int(np.clip(_BATCH_TOKENS // window, 16, 64))
     room = window - max(map(len, prompts))
     sequences = []
     for first in range(0, len(prompts), size):
