@@ -249,7 +249,43 @@ def test_integrals_are_differentiable(make, measure):
     )
 
 
-def test_batches_are_integrated_pair_by_pair():
+def test_the_gradient_survives_a_density_that_underflows():
+    scale, shape = given = tensor([2.0, 3.0]).requires_grad_()
+    dist = td.Weibull(scale, shape)
+    for ours, theirs in [(kb.entropy(dist), dist.entropy()), (kb.js(dist, td.Normal(1, 1)), None)]:
+        (slopes,) = torch.autograd.grad(ours, given, retain_graph=True)
+        assert slopes.isfinite().all()
+        if theirs is not None:
+            torch.testing.assert_close(
+                slopes, *torch.autograd.grad(theirs, given, retain_graph=True)
+            )
+
+
+def test_an_end_where_the_other_density_is_astronomically_small():
+    assert kb.js(stats.gumbel_r(60), stats.uniform()) == close(log(2))
+
+
+@pytest.mark.parametrize("measure", ["js", "bhattacharyya", "renyi:inf"])
+def test_members_of_a_batch_may_be_unlike(measure):
+    """Some have singular ends, some are far or infinitely far apart, some on other lattices."""
+    a = np.array([0.3, 1.0, 2.5, 40.0])
+    for make in (
+        lambda a: (stats.gamma(a), stats.uniform(a - 2, 3)),
+        lambda a: (td.Weibull(tensor(a), 2.0), stats.genextreme(a.clip(0, 2) / 4 - 0.25)),
+        lambda a: (stats.poisson(a, loc=a % 1), td.Geometric(tensor(1 / (1 + a)))),
+    ):
+        each = [float(kb.divergence(*make(x), measure)) for x in a]
+        assert kb.divergence(*make(a), measure).tolist() == close(each)
+
+
+def test_a_large_batch_and_its_gradient():
+    shift = torch.linspace(0.01, 30, 300, dtype=torch.float64, requires_grad=True)
+    values = kb.divergence(td.Laplace(shift, 1.0), stats.laplace(), "bhattacharyya")
+    torch.testing.assert_close(values, shift / 2 - (shift / 2).log1p(), rtol=1e-8, atol=0)
+    torch.testing.assert_close(*torch.autograd.grad(values.sum(), shift), 0.5 - 1 / (2 + shift))
+
+
+def test_integrated_batches_broadcast():
     scales = np.array([[1.0], [2.0]])
     values = kb.divergence(
         td.Normal(torch.tensor([0.0, 1, 2]), torch.tensor(scales).float()),

@@ -9,11 +9,11 @@ import numpy as np
 
 from kullback.distributions import draws, members, objects
 from kullback.distributions.domains import checked_count
-from kullback.distributions.formulas import log_sum_exp, numbers, widened
+from kullback.distributions.formulas import Floats, log_sum_exp, numbers, placed, widened
 from kullback.distributions.integrals import Line
 from kullback.distributions.line.adaptive import TOLERANCE
-from kullback.distributions.line.pieces import ConvergenceError, Floats, Piece, Points
-from kullback.distributions.line.reading import law_of
+from kullback.distributions.line.pieces import ConvergenceError, Indices, Piece, Points
+from kullback.distributions.line.reading import law_of, whole_batch
 from kullback.distributions.line.survey import NEGLIGIBLE
 from kullback.distributions.tables import Table, listed
 from kullback.engines.portable import frameworks
@@ -84,24 +84,20 @@ class Averages:
             if not np.isclose(near, far, rtol=1e-6, atol=1e-6):
                 raise ConvergenceError(f"too much mass lies within rounding of {next_door[0]:g}")
         overflowed = np.isinf(numbers(found)) & ((logs + points.log_distance)[inside] < NEGLIGIBLE)
-        log_density, values, found, lost = widened(
-            log_density, np.zeros(x.shape), found, np.where(overflowed, nan, 0.0)
-        )
-        values[inside] = found + lost
+        found = sum(widened(found, np.where(overflowed, nan, 0.0)))
+        log_density, values = widened(log_density, placed(inside, found, np.zeros(x.shape)))
         return log_density, values
 
     def _line(self, f: Function) -> Line:
-        piece = law_of(self.dist)[0]
-        middle = piece.centres[[len(piece.centres) // 2]].clip(piece.low + piece.discrete / 2)
-        tracked = frameworks.carries_gradient(self.call(f, piece.place(middle)))
-        line = Line([self.dist], tracked=tracked)
-        line.tolerance, line.parts = max(line.tolerance, self.tolerance), _PARTS
-        return line
+        piece = law_of(self.dist, whole_batch())[0]
+        middle = piece.centres[len(piece.centres) // 2].clip(piece.support[0] + piece.discrete / 2)
+        tracked = frameworks.carries_gradient(self.call(f, piece.loc + piece.scale * middle))
+        return Line([self.dist], whole_batch(), 0.0, tracked, self.tolerance, _PARTS)
 
     def mean(self, f: Function) -> Array:
         with np.errstate(all="ignore"):
             if self.points is None:
-                return self._line(f).total(lambda _, *at: self._along(f, *at))
+                return self._line(f).total(lambda _, *at: self._along(f, *at))[0]
             values, log_weights = widened(self.call(f, self.points), self.log_weights)
             xp = frameworks.namespace(values)
             return (xp.exp(log_weights) * xp.where(log_weights > -inf, values, 0.0)).sum()
@@ -115,7 +111,7 @@ class Averages:
 
         with np.errstate(all="ignore"):
             if self.points is None:
-                return self._line(f).log_total(integrand)
+                return self._line(f).log_total(integrand)[0]
             return log_sum_exp(sum(widened(self.call(f, self.points), self.log_weights)))
 
 
@@ -136,23 +132,22 @@ class Tilted:
         self.arrays = objects.arrays_of(q) + objects.arrays_of(self.log_normaliser)
 
     def _tilt(self, logs: Array, x: Floats) -> Array:
-        logs, phi, log_normaliser = widened(
-            logs, self._averages.call(self.phi, x), self.log_normaliser
-        )
+        phi = self._averages.call(self.phi, x.ravel()).reshape(x.shape)
+        logs, phi, log_normaliser = widened(logs, phi, self.log_normaliser)
         return logs + phi - log_normaliser
 
     def logpdf(self, x: Any) -> Array:
-        flat = np.asarray(numbers(x), float).ravel()
-        return self._tilt(draws.log_density(self.base, flat), flat).reshape(np.shape(x))
+        x = np.asarray(numbers(x), float)
+        return self._tilt(draws.log_density(self.base, x.ravel()).reshape(x.shape), x)
 
-    def pieces(self, tracked: bool) -> list[Piece]:
+    def pieces(self, index: Indices, tracked: bool) -> list[Piece]:
         def tilted(piece: Piece) -> Piece:
-            def log_density(z: Floats) -> Array:
+            def log_density(z: Floats, owner: Indices) -> Array:
                 if not piece.discrete:
-                    z = z.clip(np.nextafter(piece.low, inf), np.nextafter(piece.high, -inf))
-                logs = self._tilt(piece.log_density(z), piece.place(z))
+                    z = z.clip(*np.nextafter(piece.support[:, 0], [inf, -inf]))
+                logs = self._tilt(piece.log_density(z, owner), piece.loc[0] + piece.scale[0] * z)
                 return logs if tracked else numbers(logs)
 
             return replace(piece, log_density=log_density)
 
-        return [tilted(piece) for piece in law_of(self.base, tracked=tracked)]
+        return [tilted(piece) for piece in law_of(self.base, index, tracked)]

@@ -1,18 +1,21 @@
 """Running a formula on parameters from NumPy or PyTorch, always in float64."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from math import prod
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kullback.arrays import conversion
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures.definition import Formula
+
+Floats = NDArray[Any]
 
 
 def _tensors(values: Sequence[Any]) -> list[Array]:
@@ -34,6 +37,19 @@ def widened(*values: Any) -> list[Array]:
 def numbers(x: Any) -> Array:
     """The values of x in NumPy, without their gradient."""
     return conversion.to_numpy(x) if frameworks.is_torch(x) else np.asarray(x)
+
+
+def placed(where: Any, part: Array, whole: Array) -> Array:
+    """A copy of `whole`, with `part` in these places."""
+    part, whole = widened(part, whole)
+    whole = whole + 0.0
+    whole[where] = part
+    return whole
+
+
+def joined(vectors: Iterable[Array]) -> Array:
+    arrays = widened(*vectors)
+    return frameworks.namespace(arrays[0]).concat(arrays)
 
 
 def can_look(x: Any) -> bool:

@@ -1,5 +1,7 @@
 """Measures and expectations of one-dimensional distributions, by integration or summation."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf, nan
 from typing import Any
@@ -7,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from kullback.distributions import objects, terms
-from kullback.distributions.formulas import widened
+from kullback.distributions.formulas import joined, placed, widened
 from kullback.distributions.line import adaptive, extremes, pieces
-from kullback.distributions.line.pieces import Law, Points
-from kullback.distributions.line.reading import Index, law_of
+from kullback.distributions.line.pieces import ConvergenceError, Indices, Law, Points
+from kullback.distributions.line.reading import law_of
 from kullback.distributions.line.survey import Integrand, Survey
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
@@ -20,18 +22,31 @@ from kullback.measures.definition import Formula, Namespace, Value
 from kullback.measures.powers import always_rescue
 
 _NOISE = 1e-14  # what the rounding of two log-densities can leave in a total of terms
+_CENTRES_AT_ONCE = 512
 
 
+@dataclass
 class Line:
-    """One member from each of some batches. As `Logs`, it sets the first against the last."""
+    """Members of some batches. As `Logs`, it sets those of the first against those of the last."""
 
-    def __init__(self, dists: list[Any], index: Index = (), tracked: bool = False) -> None:
-        self.dists, self.index = dists, index
-        arrays = objects.arrays_of(dists)
-        self.tracked = tracked or any(map(frameworks.carries_gradient, arrays))
-        self.steepness = 0.0
-        self.parts = max(getattr(dist, "parts", 1) for dist in dists)
-        self.tolerance = max(getattr(dist, "tolerance", adaptive.TOLERANCE) for dist in dists)
+    dists: list[Any]
+    index: Indices
+    steepness: float = 0.0
+    tracked: bool = False  # even if no parameter carries a gradient
+    tolerance: float = adaptive.TOLERANCE
+    parts: int = 1
+
+    def __post_init__(self) -> None:
+        self.tracked |= any(map(frameworks.carries_gradient, objects.arrays_of(self.dists)))
+        for dist in self.dists:
+            self.parts = max(self.parts, getattr(dist, "parts", 1))
+            self.tolerance = max(self.tolerance, getattr(dist, "tolerance", 0.0))
+
+    def among(self, chosen: Any) -> "Line":
+        return replace(self, index=self.index[:, chosen])
+
+    def one_by_one(self, compute: Callable[["Line"], Array]) -> Array:
+        return joined(compute(self.among([i])) for i in range(self.index.shape[1]))
 
     def _laws(self, tracked: bool) -> list[Law]:
         return pieces.with_shared_ends([law_of(dist, self.index, tracked) for dist in self.dists])
@@ -40,20 +55,24 @@ class Line:
     def laws(self) -> list[Law]:
         return self._laws(tracked=False)
 
-    def integral(self, integrand: Integrand, noise: float = 0.0) -> tuple[float, Array]:
+    def _integral(self, integrand: Integrand, noise: float) -> list[Array]:
         """As a logarithm and a factor."""
         survey = Survey(self.laws, integrand)
         integral = adaptive.integrate(survey, self.tolerance, noise, self.parts)
-        if self.tracked:
-            integral = adaptive.with_gradient(integral, survey, self._laws(tracked=True))
-        return integral.log_scale, widened(integral.share)[0]
+        if not self.tracked:
+            return [integral.log_scale, integral.share]
+        return widened(
+            integral.log_scale, adaptive.with_gradient(integral, survey, self._laws(True))
+        )
 
     def total(self, integrand: Integrand, noise: float = 0.0) -> Array:
-        log_scale, share = self.integral(integrand, noise)
-        return share * np.exp(log_scale)
+        log_scale, share = self._integral(integrand, noise)
+        # An infinite factor would poison the gradient, even of a value that is then not used.
+        root = frameworks.namespace(share).exp(log_scale.clip(max=1400) / 2)
+        return share * root * root
 
-    def log_total(self, integrand: Integrand, noise: float = 0.0) -> Array:
-        log_scale, share = self.integral(integrand, noise)
+    def log_total(self, integrand: Integrand) -> Array:
+        log_scale, share = self._integral(integrand, 0.0)
         return log_scale + frameworks.namespace(share).log(share)
 
     def trusted(self, xp: Namespace, exponent: Value, *logs: Value) -> Value:
@@ -78,36 +97,56 @@ class Line:
         )
 
     def largest(self, f: Formula, where_q_is_zero: Value) -> Value:
+        if self.index.shape[1] > 1:
+            return self.one_by_one(lambda line: line.largest(f, where_q_is_zero))
         reduced = self._on_support(f, where_q_is_zero)
         top, where = extremes.largest(self.laws, reduced)
         if where is None or not self.tracked:
-            return np.float64(top)
+            return np.array([top])
         logs = widened(*(pieces.log_density(law, where) for law in self._laws(tracked=True)))
-        return reduced(ArrayNamespace(logs), *logs)[0, 0]
+        return reduced(ArrayNamespace(logs), *logs)[0]
+
+    def in_groups(self, compute: Callable[["Line"], Array]) -> Array:
+        """Members share each step in groups. One with a hard member is done again, one by one."""
+
+        def of_group(line: Line) -> Array:
+            try:
+                return compute(line)
+            except ConvergenceError:
+                return line.one_by_one(compute)
+
+        with np.errstate(all="ignore"):
+            if (count := self.index.shape[1]) < 2:
+                return compute(self) if count else np.zeros(0)
+            centres = sum(len(piece.centres) for law in self.among([0]).laws for piece in law)
+            size = _CENTRES_AT_ONCE // centres + 1
+            return joined(of_group(self.among(np.s_[i : i + size])) for i in range(0, count, size))
 
 
-def divergence(p: Any, q: Any, measure: Measure, index: Index) -> Array:
-    line = Line([p, q], index)
-    line.steepness = max(measure.p_zero.growth, measure.q_zero.growth)
-
+def divergence(p: Any, q: Any, measure: Measure, index: Indices) -> Array:
     def term(xp: Namespace, _: Points, log_p: Value, log_q: Value) -> tuple[Value, Value]:
         terms.require_limits(measure, log_p, log_q)
         exponent, factor = terms.term_in_parts(xp, measure, log_p, log_q)
-        return line.trusted(xp, exponent, log_p, log_q), factor
+        return whole.trusted(xp, exponent, log_p, log_q), factor
 
-    with np.errstate(all="ignore"):
-        if line.laws[0][0].discrete and (line.laws[0][0].loc - line.laws[1][0].loc) % 1:
-            return terms.without_overlap(measure)  # the two count along different lattices
+    def compute(line: Line) -> Array:
+        first, second = (law[0] for law in line.laws)
+        if first.discrete and not (shared := (first.loc - second.loc) % 1 == 0).all():
+            apart = np.full(len(shared), terms.without_overlap(measure))  # on different lattices
+            return placed(shared, compute(line.among(shared)), apart) if shared.any() else apart
         total = nan if measure.finish is always_rescue else line.total(term, noise=_NOISE)
         return terms.finished(measure, total, line)
 
+    whole = Line([p, q], index, max(measure.p_zero.growth, measure.q_zero.growth))
+    return whole.in_groups(compute)
 
-def entropy(p: Any, order: float, index: Index) -> Array:
-    line, measure = Line([p], index), renyi_entropy(order)
 
+def entropy(p: Any, order: float, index: Indices) -> Array:
     def term(xp: Namespace, _: Points, log_p: Value) -> tuple[Value, Value]:
         return log_p, -xp.guard(log_p > -inf, log_p, 0.0)
 
-    with np.errstate(all="ignore"):
+    def compute(line: Line) -> Array:
         # The terms of a Rényi entropy hold for probabilities only, its rescue for densities too.
-        return line.total(term) if order == 1 else terms.finished(measure, nan, line)
+        return line.total(term) if order == 1 else terms.finished(renyi_entropy(order), nan, line)
+
+    return Line([p], index).in_groups(compute)

@@ -1,6 +1,5 @@
 """Exact measures of distribution objects: by a closed form, as a table, or by integration."""
 
-from collections.abc import Callable
 from math import sqrt
 from typing import Any
 
@@ -20,22 +19,15 @@ from kullback.distributions import (
 from kullback.distributions.domains import FINITE, common_shape
 from kullback.distributions.families.family import is_kl
 from kullback.distributions.families.locations import standard_normal_term
-from kullback.distributions.formulas import numbers, widened
-from kullback.distributions.line.reading import Index, own_index
+from kullback.distributions.formulas import joined, numbers, widened
+from kullback.distributions.line.pieces import Indices
+from kullback.distributions.line.reading import own_index, whole_batch
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.measures import KL, Measure, Renyi, resolve
 from kullback.measures.powers import checked_order
 
 Shape = tuple[int, ...]
-
-
-def _each(compute: Callable[[Index], Array], shape: Shape) -> Array:
-    if 0 in shape:
-        return np.zeros(shape)
-    with np.errstate(all="ignore"):
-        values = widened(*(compute(index) for index in np.ndindex(shape)))
-    return frameworks.namespace(values[0]).stack(values).reshape(shape)
 
 
 def _result(value: Array, shape: Shape, **given: Any) -> Array:
@@ -95,19 +87,20 @@ def _renyi(p: Any, q: Any, order: Any) -> Array:
     if (value := _quick_renyi(p, q, order)) is not None:
         return value
     shape = common_shape(order=order.shape, batch=objects.paired_shape(p, q))
-    return _each(lambda i: _one(p, q, Renyi(order[own_index(i, order.shape)]), i), shape)
+    orders = zip(np.broadcast_to(order, shape).flat, whole_batch(shape).T[..., None], strict=True)
+    return joined([[], *(_some(p, q, Renyi(a), index) for a, index in orders)]).reshape(shape)
 
 
-def _one(p: Any, q: Any, measure: Measure, index: Index) -> Array:
-    """One pair of the batch, for which no formula is known."""
+def _some(p: Any, q: Any, measure: Measure, index: Indices) -> Array:
+    """Pairs of the batch, for which no formula is known."""
     if pair := tables.paired(p, q):
         rows = (x._replace(values=x.values[own_index(index, x.values.shape[:-1])]) for x in pair)
-        return tables.divergence(next(rows), next(rows), measure)
+        return tables.divergence(next(rows), next(rows), measure).reshape(-1)
     on_line = not (objects.event_shape(p) or objects.event_shape(q))
     if on_line and objects.is_discrete(p) == objects.is_discrete(q):
         return integrals.divergence(p, q, measure, index)
     if supports.never_overlap(p, q):
-        return terms.without_overlap(measure)
+        return np.full(index.shape[1], terms.without_overlap(measure))
     raise NotImplementedError(
         f"{measure.name} between {objects.kind_of(p)} and {objects.kind_of(q)} has no closed "
         "form in several dimensions; kullback.estimate(p, q, measure) samples it, with an interval"
@@ -125,7 +118,8 @@ def _divergence(p: Any, q: Any, measure: Measure) -> Array:
     p, q = members.as_scalar(p), members.as_scalar(q)
     if pair := tables.paired(p, q):
         return tables.divergence(*pair, measure)
-    return _each(lambda index: _one(p, q, measure, index), objects.paired_shape(p, q))
+    shape = objects.paired_shape(p, q)
+    return _some(p, q, measure, whole_batch(shape)).reshape(shape)
 
 
 def divergence(p: Any, q: Any, measure: str | Measure = KL) -> Array:
@@ -147,7 +141,8 @@ def _entropy(p: Any, order: float) -> Array:
     if table := tables.single(p):
         return table.entropy(order)
     if not objects.event_shape(p):
-        return _each(lambda index: integrals.entropy(p, order, index), objects.batch_shape(p))
+        shape = objects.batch_shape(p)
+        return integrals.entropy(p, order, whole_batch(shape)).reshape(shape)
     try:
         if order == 1 and hasattr(p, "entropy") and not objects.overrides_density(p):
             return widened(p.entropy())[0]

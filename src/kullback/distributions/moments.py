@@ -9,9 +9,8 @@ from kullback.arrays import conversion
 from kullback.distributions import objects, tables
 from kullback.distributions.domains import Domain, checked_weights
 from kullback.distributions.expectations import Averages
-from kullback.distributions.formulas import numbers
-from kullback.distributions.line.pieces import Floats
-from kullback.distributions.line.reading import law_of
+from kullback.distributions.formulas import Floats, numbers
+from kullback.distributions.line.reading import law_of, whole_batch
 from kullback.engines.portable.frameworks import is_distribution
 
 
@@ -94,9 +93,8 @@ def _checked_distribution(dist: Any, family: str, domain: Domain, whole: bool, a
     if whole and not objects.is_discrete(dist):
         raise ValueError(f"source must be discrete for a {family} distribution")
     with np.errstate(all="ignore"):
-        for piece in [] if axes else law_of(dist):
-            margin = piece.discrete / 2
-            low, high = piece.place(piece.low + margin), piece.place(piece.high - margin)
+        for piece in [] if axes else law_of(dist, whole_batch()):
+            low, high = piece.edges[:, 0] + [piece.discrete / 2, -piece.discrete / 2]
             if low < domain.low or high > domain.high or (piece.discrete and not domain.holds(low)):
                 raise ValueError(
                     f"source ranges from {low:g} to {high:g}, but a {family} is {domain.words}"

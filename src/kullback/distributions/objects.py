@@ -103,8 +103,11 @@ def support(dist: Any) -> tuple[Any, Any]:
     if type(dist) is torch_class("TransformedDistribution"):  # it states its last map's range
         ends = widened(*support(dist.base_dist), *arrays_of(dist))[:2]
         for transform in dist.transforms:
-            ends = [transform(end) if end.isfinite() else transform(end).detach() for end in ends]
-        return min(ends), max(ends)
+            ends = [  # an infinite end must stay out of the graph
+                transform(x.nan_to_num(0.0, 1.0, -1.0)).where(x.isfinite(), transform(x).detach())
+                for x in ends
+            ]
+        return ends[0].minimum(ends[1]), ends[0].maximum(ends[1])
     if type(dist.support).__name__ == "_Boolean":
         return 0, 1
     return getattr(dist.support, "lower_bound", -inf), getattr(dist.support, "upper_bound", inf)

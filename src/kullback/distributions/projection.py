@@ -20,8 +20,7 @@ from kullback.distributions.domains import (
     Domain,
     checked_count,
 )
-from kullback.distributions.formulas import evaluate
-from kullback.distributions.line.pieces import Floats
+from kullback.distributions.formulas import Floats, evaluate
 from kullback.distributions.moments import Source, source_of
 from kullback.distributions.special import gamma_rest, log_gap
 from kullback.measures.definition import Namespace, Value

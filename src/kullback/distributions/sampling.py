@@ -4,17 +4,14 @@ from math import inf, log, prod, sqrt
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from kullback.distributions import draws, members, objects, supports, terms
 from kullback.distributions.domains import OPEN_UNIT, checked_count
-from kullback.distributions.formulas import numbers
+from kullback.distributions.formulas import Floats, numbers
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures import Estimate, Measure, resolve
 from kullback.measures.definition import Formula, Value
-
-Floats = NDArray[np.float64]
 
 _ENTRIES_AT_ONCE = 1 << 20
 # The variance is trusted if at least so many draws, in effect, have a say in it.

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from kullback.distributions.formulas import numbers, on_arrays, widened
+from kullback.distributions.formulas import numbers, on_arrays, placed, widened
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise.entry import unit_term
-from kullback.measures.definition import Formula, Logs, Measure, Namespace, Value
+from kullback.measures.definition import Formula, Measure, Namespace, Value
 
 
 def _apart(xp: Namespace, log_p: Value, log_q: Value) -> tuple[Value, Value, Value]:
@@ -47,14 +47,16 @@ class _EitherLibrary:
         return call
 
 
-def finished(measure: Measure, total: Array, logs: Logs) -> Array:
-    """The measure's value for this total of its terms. `logs` serves where that is not enough."""
+def finished(measure: Measure, total: Array, logs: Any) -> Array:
+    """The measure's value for each total of its terms. Its `Logs` serve where that is not enough."""
     if measure.finish is None:
         return total
     value = on_arrays(lambda xp, x: measure.finish(xp, x, *measure.parameters), total)  # type: ignore[misc]
-    if measure.rescue is None or not np.isnan(numbers(value)):
+    if measure.rescue is None or not (lost := np.isnan(numbers(value))).any():
         return value
-    return measure.rescue(_EitherLibrary(), logs, *measure.parameters)
+    if lost.all():
+        return measure.rescue(_EitherLibrary(), logs, *measure.parameters)
+    return placed(lost, finished(measure, total[lost], logs.among(lost)), value)
 
 
 def require_limits(measure: Measure, log_p: Any, log_q: Any) -> None:

@@ -1,4 +1,4 @@
-"""Copies of PyTorch's distributions in float64, whole or one member at a time."""
+"""Copies of PyTorch's distributions in float64, whole or some members at a time."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -28,21 +28,25 @@ class GeneralizedPareto(torch.distributions.GeneralizedPareto):  # type: ignore[
         return -(1 + self.concentration) * z * slowing - self.scale.log()
 
 
-def _copied(x: Any, convert: Callable[[Any, Any], Any], owner: Any = None) -> Any:
+def _copied(
+    x: Any, convert: Callable[[Any, Any], Any], owner: Any = None, batch: Any = None
+) -> Any:
     """x, with `convert(tensor, its distribution)` for each tensor, and without argument checks."""
     if isinstance(x, torch.Tensor):
         return convert(x, owner)
     if type(x) in (list, tuple):
-        return type(x)(_copied(part, convert, owner) for part in x)
+        return type(x)(_copied(part, convert, owner, batch) for part in x)
     if not (is_torch(x) or is_transform(x)) or isinstance(x, torch.nn.Module):
         return x
     is_pareto = torch_family(x) == "GeneralizedPareto"
     copy: Any = object.__new__(GeneralizedPareto if is_pareto else type(x))
     owner = x if is_torch(x) else owner
     vars(copy).update(
-        {name: _copied(value, convert, owner) for name, value in fields_of(x).items()}
+        {name: _copied(value, convert, owner, batch) for name, value in fields_of(x).items()}
     )
     copy._validate_args = False
+    if batch is not None:
+        copy._batch_shape = batch
     return copy
 
 
@@ -50,8 +54,8 @@ def in_float64(dist: Any) -> Any:
     return _copied(dist, lambda x, _: widened(x)[0] if x.is_floating_point() else x)
 
 
-def member(dist: Any, index: tuple[int, ...], tracked: bool) -> Any:
-    """One member of a batch, on the CPU in float64, and with its gradient only if `tracked`."""
+def picked(dist: Any, index: tuple[Any, ...], tracked: bool) -> Any:
+    """Members of a batch, on the CPU in float64, and with their gradient only if `tracked`."""
 
     def pick(x: Any, owner: Any) -> Any:
         own_axes = (
@@ -60,15 +64,7 @@ def member(dist: Any, index: tuple[int, ...], tracked: bool) -> Any:
         x = x.expand(dist.batch_shape + x.shape[x.ndim - own_axes :])[index] if index else x
         return (x if tracked else x.detach()).to("cpu", torch.float64)
 
-    copy = _copied(dist, pick)
-    _forget_batch(copy)
-    return copy
-
-
-def _forget_batch(dist: Any) -> None:
-    dist._batch_shape = torch.Size()
-    for inner in filter(is_torch, vars(dist).values()):
-        _forget_batch(inner)
+    return _copied(dist, pick, batch=torch.Size(index[0].shape if index else ()))
 
 
 @contextmanager

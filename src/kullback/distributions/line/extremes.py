@@ -1,19 +1,20 @@
 """The least upper bound of a function of the densities."""
 
 from math import inf, nan
-from typing import Any
 
 import numpy as np
 
+from kullback.distributions.formulas import Floats
 from kullback.distributions.line import adaptive, pieces
-from kullback.distributions.line.pieces import ConvergenceError, Floats, Law, Points
-from kullback.distributions.line.rays import Indices
+from kullback.distributions.line.pieces import ConvergenceError, Indices, Law, Points
 from kullback.distributions.line.survey import NEGLIGIBLE, Survey
 from kullback.measures.definition import Formula
 
+_BESIDE = np.array([-1, 1])
+
 
 def largest(laws: list[Law], f: Formula) -> tuple[float, Points | None]:
-    """The supremum of `f(xp, *log-densities)`, and where it is met if it is finite."""
+    """The supremum of `f(xp, *log-densities)`, for one member, and where it is met if finite."""
     survey = Survey(laws, lambda xp, points, first, *_: (first, 1.0))
     rays = survey.rays
 
@@ -28,41 +29,33 @@ def largest(laws: list[Law], f: Formula) -> tuple[float, Points | None]:
             raise ConvergenceError("a log-density underflows where the other density does not")
         return np.where(false | (rounding > 1e-9 * (1 + abs(found))), nan, found)
 
-    every = np.arange(len(rays.rungs))
-    on_rungs = values(every, rays.rungs)
-    fresh = np.diff(rays.rungs, prepend=-1.0) > 0
-    pace = rays.pace(every, rays.rungs)[0]
-    for each in np.flatnonzero(rays.is_open):
-        at = np.flatnonzero(np.isfinite(on_rungs[each]) & fresh[each])[-3:]
-        slopes = np.diff(on_rungs[each, at]) / np.diff(pace[each, at])
+    every = np.arange(len(rays.owner))
+    on_rungs, pace = values(every, rays.rungs), rays.pace(rays.rungs)[0]
+    fresh = np.diff(rays.rungs, axis=0, prepend=-1.0) > 0
+    for each in every[rays.is_open]:
+        at = np.flatnonzero(np.isfinite(on_rungs[:, each]) & fresh[:, each])[-3:]
+        slopes = np.diff(on_rungs[at, each]) / np.diff(pace[at, each])
         if len(at) == 3 and slopes[0] > 1e-6 and slopes[1] > 0.6 * slopes[0]:
             return inf, None
 
     panels = adaptive.integrate(survey).panels
-    nodes = rays.rule(panels).steps
-    ray = np.concatenate(
-        [np.repeat(every, pace.shape[1])[fresh.ravel()], np.repeat(panels.ray, nodes.shape[1])]
-    )
+    nodes = rays.rule(panels)[0]
+    ray = np.append(fresh.nonzero()[1], np.tile(panels.ray, len(nodes)))
     steps = np.append(rays.rungs[fresh], nodes)
-    found = np.nan_to_num(
-        np.append(on_rungs[fresh], values(panels.ray, nodes)), nan=-inf, posinf=inf, neginf=-inf
-    )
+    found = np.fmax(np.append(on_rungs[fresh], values(panels.ray, nodes)), -inf)
     if found.max() == inf:
         return inf, None
     # Close in on the best point of each ray, between its neighbours.
-    brackets: list[Any] = []
-    for each in np.unique(ray):
+    around = np.empty((2, len(every)))
+    for each in every:
         along, first = np.unique(steps[ray == each], return_index=True)
-        best = int(found[ray == each][first].argmax())
-        brackets.append((along[max(best - 1, 0)], along[min(best + 1, len(along) - 1)]))
-    ray, (start, stop) = np.unique(ray), np.array(brackets).T
+        around[:, each] = along.take(found[ray == each][first].argmax() + _BESIDE, mode="clip")
     top, where = -inf, None
     for _ in range(8):
-        steps = rays.snapped(np.linspace(start, stop, 33, axis=1))
-        found = np.nan_to_num(values(ray, steps), nan=-inf, posinf=inf, neginf=-inf)
-        row, column = np.unravel_index(found.argmax(), found.shape)
-        if found[row, column] > top:
-            top, where = found[row, column], rays.points(ray[[row]], steps[[row]][:, [column]])[0]
-        around = (found.argmax(axis=1)[:, None] + [-1, 1]).clip(0, 32)
-        start, stop = np.take_along_axis(steps, around, axis=1).T
+        steps = rays.snapped(np.linspace(*around, 33))
+        found = np.fmax(values(every, steps), -inf)
+        step, each = np.unravel_index(found.argmax(), found.shape)
+        if found[step, each] > top:
+            top, where = found[step, each], rays.points(every[[each]], steps[[step]][:, [each]])[0]
+        around = steps[(found.argmax(0) + _BESIDE[:, None]).clip(0, 32), every]
     return top, where

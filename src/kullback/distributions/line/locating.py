@@ -1,41 +1,42 @@
 """Finding where a density lies, when it has no quantile function to say so."""
 
-from collections.abc import Callable
-from math import inf, isfinite
+from math import inf
 
 import numpy as np
 
-from kullback.distributions.line.pieces import ConvergenceError, Floats
+from kullback.distributions.formulas import Floats, numbers
+from kullback.distributions.line.pieces import ConvergenceError, LogDensity
 
-_STEPS = np.geomspace(1e-24, 1e24, 193)
+QUARTILES = np.array([[0.25], [0.5], [0.75]])
+_STEPS = np.outer([-1, 1], np.geomspace(1e-24, 1e24, 193)).reshape(-1, 1)
 
 
-def located(
-    log_density: Callable[[Floats], Floats], low: float, high: float, discrete: bool
-) -> Floats:
+def located(log_density: LogDensity, support: Floats, discrete: bool) -> Floats:
     """Rough quartiles, from a geometric grid that closes in on the mass until it is resolved."""
-    starts = [x for x in (low, high) if isfinite(x)] or [0.0]
-    grid = np.add.outer(starts, np.concatenate([-_STEPS, _STEPS]))
-    grid = np.unique(
-        np.rint(grid).clip(low, high) if discrete else grid[(grid > low) & (grid < high)]
-    )
+    finite, owner = np.isfinite(support), np.arange(support.shape[1])
+    starts = np.where(finite, support, 0.0)[finite.any(1) | [not finite.any(), False]]
+    grid, quartiles = np.sort(np.vstack(starts[:, None] + _STEPS), 0), np.empty((3, len(owner)))
     for _ in range(20):
-        if len(grid) < 3:
-            return np.full(3, grid[0])
-        logs = log_density(grid) + np.log(np.gradient(grid))
-        logs = np.where(logs < 100, logs, -inf)  # some densities are noise far out
-        if logs.max() == -inf:
+        low, high = support[:, owner]
+        grid = (np.rint(grid) if discrete else grid).clip(low, high)
+        logs = numbers(log_density(grid, owner)) + np.log(np.gradient(grid, axis=0) + 1e-300)
+        usable = discrete | ((low < grid) & (grid < high))
+        logs = np.where(usable & (logs < 100), logs, -inf)  # some densities are noise far out
+        if (top := logs.max(0)).min() == -inf:
             raise ConvergenceError(
                 "a density is zero wherever it was tried; give it a quantile function"
             )
-        shares = np.cumsum(np.exp(logs - logs.max()))
-        first, middle, last = np.searchsorted(shares, shares[-1] * np.array([0.25, 0.5, 0.75]))
-        quartiles = grid[[first, middle, last]]
-        around = grid[max(first - 1, 0)], grid[min(last + 1, len(grid) - 1)]
-        if last - first > 2 or (discrete and around[1] - around[0] < 8):
+        shares = np.exp(logs - top).cumsum(0)
+        places = (shares[:, None] < shares[-1] * QUARTILES).sum(0)
+        quartiles[:, owner] = first, _, last = np.take_along_axis(grid, places, 0)
+        before = np.where(grid < first, grid, grid[0]).max(0)
+        after = np.where(grid > last, grid, grid[-1]).min(0)
+        between = ((grid[1:] > np.maximum(grid[:-1], first)) & (grid[1:] <= last)).sum(0)
+        vague = (between <= 2) & (after - before > 7 * discrete)
+        if not vague.any():
             break
-        grid = np.linspace(*around, 65)
-        grid = np.unique(np.rint(grid) if discrete else grid)
-    if low < 0 < high and abs(quartiles[1]) < (quartiles[2] - quartiles[0]) / 4:
-        quartiles[1] = 0.0  # where a standardised density has its kink, if it has one
+        grid, owner = np.linspace(before[vague], after[vague], 65), owner[vague]
+    # A standardised density has its kink at 0, if it has one.
+    central = abs(quartiles[1]) < (quartiles[2] - quartiles[0]) / 4
+    quartiles[1, central & (support[0] < 0) & (support[1] > 0)] = 0.0
     return quartiles

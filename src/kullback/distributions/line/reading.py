@@ -1,8 +1,8 @@
-"""One member of a batch of one-dimensional distributions, as pieces."""
+"""Some members of a batch of one-dimensional distributions, as pieces."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import inf, pi
+from math import inf, pi, prod
 from typing import Any
 
 import numpy as np
@@ -11,44 +11,50 @@ from scipy import stats
 from kullback.distributions import members, objects, tables
 from kullback.distributions.classics import Classic, classic, is_random_variable, is_scipys
 from kullback.distributions.families.family import Member
-from kullback.distributions.formulas import numbers, widened
-from kullback.distributions.line.locating import located
-from kullback.distributions.line.pieces import Floats, Piece
+from kullback.distributions.formulas import Floats, numbers, widened
+from kullback.distributions.line.locating import QUARTILES, located
+from kullback.distributions.line.pieces import Indices, LogDensity, Piece
 from kullback.distributions.line.tails import WITHOUT_UNDERFLOW
 from kullback.engines.portable import frameworks
 
-Index = tuple[int, ...]
-_QUARTILES = np.array([0.25, 0.5, 0.75])
 _SHIFTED_BY_LOC = ("Normal", "Laplace", "Cauchy", "StudentT", "Gumbel")
 _LARGE = 1e4  # from here on, the libraries' log-densities lose digits that matter
 
 
-def own_index(index: Index, shape: tuple[int, ...]) -> Index:
+def whole_batch(shape: tuple[int, ...] = ()) -> Indices:
+    """An index of members has a row for each axis of their batch, and a column for each of them."""
+    return np.indices(shape).reshape(len(shape), prod(shape))
+
+
+def own_index(index: Indices, shape: tuple[int, ...]) -> tuple[Indices, ...]:
     """Where, in a batch of this shape, an index of a broadcast batch falls."""
-    return tuple(
-        min(i, size - 1) for i, size in zip(index[len(index) - len(shape) :], shape, strict=True)
-    )
+    return tuple(i % size for i, size in zip(index[len(index) - len(shape) :], shape, strict=True))
 
 
-def law_of(dist: Any, index: Index = (), tracked: bool = False) -> list[Piece]:
+def _picked(x: Any, index: Indices) -> Floats:
+    x = numbers(x)
+    return x[own_index(index, x.shape)] if x.ndim else x.repeat(index.shape[1])
+
+
+def law_of(dist: Any, index: Indices, tracked: bool = False) -> list[Piece]:
     """With `tracked`, PyTorch's log-densities are tensors that carry their gradients."""
     if objects.is_torch(dist):
-        return _torch_law(dist, own_index(index, dist.batch_shape), tracked)
+        return _torch_law(dist, index, tracked)
     if parts := classic(dist):
         return [_classic(parts, index)]
     if hasattr(dist, "pieces"):
-        return dist.pieces(tracked)
+        return dist.pieces(index, tracked)
     if hasattr(dist, "components"):
         return _mixed([law_of(x, index, tracked) for x in dist.components], np.log(dist.weights))
     kind = objects.kind_of(dist)
     if kind == "gaussian_kde":
         width = float(np.sqrt(dist.covariance[0, 0]))
-        centres = np.unique(np.round(dist.dataset / (4 * width))) * (4 * width)
-        return [Piece(dist.logpdf, -inf, inf, centres, width)]
+        peaks = np.unique(np.round(dist.dataset / (4 * width))) * (4 * width), width
+        return [_piece(_flatly(dist.logpdf), index, (-inf, inf), False, peaks=peaks)]
     if kind == "multivariate_normal":
-        return law_of(stats.norm(dist.mean[0], np.sqrt(dist.cov[0, 0])))
+        return law_of(stats.norm(dist.mean[0], np.sqrt(dist.cov[0, 0])), index)
     if kind == "multivariate_t":
-        return law_of(stats.t(dist.df, dist.loc[0], np.sqrt(dist.shape[0, 0])))
+        return law_of(stats.t(dist.df, dist.loc[0], np.sqrt(dist.shape[0, 0])), index)
     if not is_random_variable(dist):
         raise TypeError(f"a {kind} does not say where its support lies, so it cannot be integrated")
     return [_random_variable(dist, index)]
@@ -56,72 +62,91 @@ def law_of(dist: Any, index: Index = (), tracked: bool = False) -> list[Piece]:
 
 def _mixed(laws: list[list[Piece]], log_weights: Any) -> list[Piece]:
     return [
-        replace(piece, log_weight=piece.log_weight + log_weight)
+        replace(piece, log_factor=sum(widened(piece.log_factor, log_weight)))
         for law, log_weight in zip(laws, log_weights, strict=True)
         for piece in law
-        if log_weight > -inf
+        if log_weight.max() > -inf
     ]
 
 
 def _piece(
-    log_density: Callable[[Floats], Any],
-    support: tuple[float, float],
+    log_density: LogDensity,
+    index: Indices,
+    support: Any,
     discrete: bool,
-    quartiles: Floats | None = None,
-    **fields: Any,
+    loc: Any = 0.0,
+    scale: Any = 1.0,
+    *,
+    quantiles: LogDensity | None = None,
+    peaks: tuple[Floats, float] | None = None,  # centres and a width that all members share
 ) -> Piece:
-    low, high = map(float, support)
-    if quartiles is None or not np.isfinite(quartiles).all():
-        quartiles = located(lambda z: numbers(log_density(z)), low, high, discrete)
-    width = max((quartiles[2] - quartiles[0]) / 2, 1.0 if discrete else 1e-50)
-    margin = discrete / 2
-    return Piece(
-        log_density, low - margin, high + margin, quartiles[1:2], width, discrete, **fields
-    )
+    zeros = np.zeros(index.shape[1])
+    support, loc, scale = np.array([zeros + end for end in support]), zeros + loc, zeros + scale
+    if peaks:
+        centres, width = peaks[0][:, None] + zeros, peaks[1] + zeros
+    else:
+        quartiles: Any = quantiles and quantiles(QUARTILES + zeros, np.arange(len(zeros)))
+        if quantiles is None or not np.isfinite(quartiles).all():
+            quartiles = located(log_density, support, discrete)
+        centres = quartiles[1:2]
+        width = np.maximum((quartiles[2] - quartiles[0]) / 2, 1.0 if discrete else 1e-50)
+    support += [[-0.5 * discrete], [0.5 * discrete]]
+    edges = loc + scale * support
+    return Piece(log_density, support, edges, centres, width, loc, scale, -np.log(scale), discrete)
 
 
-def _accurate(member: Any, discrete: bool) -> Callable[[Floats], Any] | None:
-    """The family's own log-density, where the library's would cancel or is clamped."""
+def _flatly(method: Callable[..., Floats], *shapes: Floats) -> LogDensity:
+    """SciPy's methods expect vectors of one length."""
+
+    def called(z: Floats, owner: Indices) -> Floats:
+        values = method(z.ravel(), *(x[owner][None].repeat(len(z), 0).ravel() for x in shapes))
+        return (
+            values.reshape(z.shape) if np.size(values) == z.size > 1 else np.full(z.shape, values)
+        )
+
+    return called
+
+
+def _needs_own_density(member: Any, discrete: bool) -> bool:
+    """Whether the family has a log-density, and the library's would cancel or is clamped."""
     if not isinstance(member, Member) or member.family.log_density is None:
-        return None
-    if not discrete and max(float(numbers(x)) for x in member.values) < _LARGE:
-        return None
-    return member.log_density
+        return False
+    return discrete or max(numbers(x).max() for x in member.values) >= _LARGE
 
 
-def _classic(parts: Classic, index: Index) -> Piece:
+def _classic(parts: Classic, index: Indices) -> Piece:
     """The methods that `rv_continuous` has its subclasses define skip its costly checks."""
-    *shapes, loc, scale = (np.asarray(x)[own_index(index, np.shape(x))] for x in parts.values)
+    *shapes, loc, scale = (_picked(x, index) for x in parts.values)
     generator, discrete = parts.generator, isinstance(parts.generator, stats.rv_discrete)
-    shapes = [float(x) if x.dtype.kind == "f" or not discrete else x for x in shapes]
-    placed: dict[str, Any] = {"loc": float(loc), "scale": float(scale)}
-    if _overrides_public(generator) and (loc != 0 or scale != 1):
+    shapes = [x.astype(float) if x.dtype.kind == "f" or not discrete else x for x in shapes]
+    if _overrides_public(generator) and (loc.any() or (scale != 1).any()):
         raise TypeError(
             f"{type(generator).__name__} overrides a public density, which may give loc and scale "
             "another meaning; override _logpdf or _logpmf instead"
         )
-    support = generator._get_support(*shapes)
-
-    def called(method: Callable[..., Floats], z: Floats) -> Floats:
-        values = method(z, *(np.full(z.shape, x) for x in shapes))
-        return values if np.shape(values) == z.shape else np.broadcast_to(values, z.shape)
-
-    if parts.name == "vonmises":  # its density repeats along the line, so loc is only a phase
-        phase = placed.pop("loc") / scale
-        return _piece(lambda z: called(generator._logpdf, z - phase), (-pi, pi), False, **placed)
     if hasattr(generator, "xk"):
-        return _listed(generator.xk, np.log(generator.pk), float(loc))
+        return _listed(generator.xk, np.log(generator.pk)[None], index, loc)
+
+    def member(*shapes: Floats) -> Any:
+        return members.of_classic(Classic(generator, dict(zip(parts.shapes, shapes, strict=True))))
+
+    def of_family(z: Floats, owner: Indices) -> Floats:
+        return member(*(x[owner] for x in shapes)).log_density(z)
+
+    density = _flatly(
+        WITHOUT_UNDERFLOW.get(parts.name) or _own_density(generator, discrete), *shapes
+    )
+    if parts.name == "vonmises":  # its density repeats along the line, so loc is only a phase
+        phase = loc / scale.astype(float)
+        return _piece(lambda z, i: density(z - phase[i], i), index, (-pi, pi), False, scale=scale)
+    known: dict[str, Any] = {}
     if isinstance(generator, stats.rv_histogram):
-        bins = np.asarray(generator._hbins, float)
-        width = np.diff(bins).min()
-        return Piece(_own_density(generator, False), bins[0], bins[-1], bins, width, **placed)
-    standard = Classic(generator, dict(zip(parts.shapes, shapes, strict=True)))
-    method = WITHOUT_UNDERFLOW.get(standard.name) or _own_density(generator, discrete)
-    density = _accurate(members.of_classic(standard), discrete) or (lambda z: called(method, z))
+        known["peaks"] = generator._hbins, np.diff(generator._hbins).min()
     # The inherited quantile function searches, and may sum a heavy tail term by term.
-    has_quantiles = type(generator)._ppf not in (stats.rv_continuous._ppf, stats.rv_discrete._ppf)
-    quartiles = called(generator._ppf, _QUARTILES) if has_quantiles else None
-    return _piece(density, support, discrete, quartiles, **placed)
+    elif type(generator)._ppf not in (stats.rv_continuous._ppf, stats.rv_discrete._ppf):
+        known["quantiles"] = _flatly(generator._ppf, *shapes)
+    density = of_family if _needs_own_density(member(*shapes), discrete) else density
+    return _piece(density, index, generator._get_support(*shapes), discrete, loc, scale, **known)
 
 
 def _overrides_public(generator: Any) -> bool:
@@ -142,64 +167,77 @@ def _own_density(generator: Any, discrete: bool) -> Callable[..., Floats]:
     return density if "log" in method else lambda *given: np.log(density(*given))
 
 
-def _listed(outcomes: Any, logs: Any, loc: float = 0.0) -> Piece:
+def _listed(outcomes: Floats, logs: Any, index: Indices, loc: Any = 0.0) -> Piece:
+    """`logs` has a row for each member, or one for all."""
     if np.any(outcomes % 1):
         raise TypeError("a mixture or an expectation needs listed outcomes to be whole numbers")
 
-    def log_density(z: Floats) -> Any:
+    def log_density(z: Floats, owner: Indices) -> Any:
         at = np.searchsorted(outcomes, z).clip(0, len(outcomes) - 1)
-        return logs[at] + widened(np.where(outcomes[at] == z, 0.0, -inf), logs)[0]
+        found = logs[np.tile(owner % len(logs), (len(z), 1)), at]
+        return sum(widened(found, np.where(outcomes[at] == z, 0.0, -inf)))
 
     centres = np.unique(outcomes // 16 * 16.0).clip(outcomes[0])
-    return Piece(log_density, outcomes[0] - 0.5, outcomes[-1] + 0.5, centres, 8.0, True, loc)
+    return _piece(log_density, index, outcomes[[0, -1]], True, loc, peaks=(centres, 8.0))
 
 
-def _random_variable(dist: Any, index: Index) -> Piece:
+def _random_variable(dist: Any, index: Indices) -> Piece:
     shape, discrete = objects.batch_shape(dist), objects.is_discrete(dist)
-    index = own_index(index, shape)
 
-    def called(method: Callable[[Floats], Any], z: Floats) -> Floats:
-        return method(z.reshape(-1, *[1] * len(shape)))[:, *index]
+    def by_member(method: Callable[[Floats], Any]) -> LogDensity:
+        """Such an object cannot be indexed, so all of its batch is evaluated for each member."""
 
-    low, high = (np.asarray(end)[index] for end in dist.support())
-    method = dist.logpmf if discrete else dist.logpdf
-    quartiles = None if discrete else called(dist.icdf, _QUARTILES)
-    return _piece(lambda z: called(method, z), (low, high), discrete, quartiles)
+        def called(z: Floats, owner: Indices) -> Floats:
+            values = np.empty(z.shape)
+            for each in np.unique(owner):
+                own = np.s_[:, owner == each]
+                found = method(z[own][..., *[None] * len(shape)])
+                values[own] = found[..., *own_index(index[:, each], shape)]
+            return values
+
+        return called if shape else _flatly(method)
+
+    density = by_member(dist.logpmf if discrete else dist.logpdf)
+    support = [_picked(end, index) for end in dist.support()]
+    quantiles = None if discrete else by_member(dist.icdf)
+    return _piece(density, index, support, discrete, quantiles=quantiles)
 
 
-def _torch_law(batch: Any, index: Index, tracked: bool) -> list[Piece]:
+def _torch_law(batch: Any, index: Indices, tracked: bool) -> list[Piece]:
     import torch
 
-    from kullback.distributions.torch_objects import member
+    from kullback.distributions.torch_objects import picked
 
     def plain(x: Any) -> Any:
         return x if tracked else numbers(x)
 
+    def chosen(batch: Any) -> Any:
+        return picked(batch, own_index(index, batch.batch_shape), tracked)
+
+    def log_chances(table: Any) -> Any:
+        return plain(torch.atleast_2d(table.log_probabilities()))
+
     if objects.torch_family(batch) == "MixtureSameFamily":
-        mixing = batch.mixture_distribution
-        weights: Any = tables.categorical(
-            member(mixing, own_index(index, mixing.batch_shape), tracked)
-        )
-        logs = plain(weights.log_probabilities())
-        parts = [
-            law_of(batch.component_distribution, (*index, k), tracked) for k in range(len(logs))
-        ]
-        return _mixed(parts, logs)
-    dist = member(batch, index, tracked)
+        logs = log_chances(tables.categorical(chosen(batch.mixture_distribution))).T
+        indices = (np.insert(index, len(index), k, axis=0) for k in range(len(logs)))
+        return _mixed([law_of(batch.component_distribution, x, tracked) for x in indices], logs)
+    dist = chosen(batch)
     if table := tables.categorical(dist):
-        return [_listed(np.arange(table.values.shape[-1]), plain(table.log_probabilities()))]
+        return [_listed(np.arange(table.values.shape[-1]), log_chances(table), index)]
     ends, discrete, loc = objects.support(dist), objects.is_discrete(dist), 0.0
-    support = float(numbers(ends[0])), float(numbers(ends[1]))
     if isinstance(dist, torch.distributions.VonMises):  # its density repeats along the line
-        support = -pi, pi
+        ends = -pi, pi
     elif objects.torch_family(dist) in _SHIFTED_BY_LOC:
-        loc, dist.loc = float(dist.loc.detach()), dist.loc - dist.loc.detach()
-    accurate = _accurate(members.read(dist), discrete)
+        loc, dist.loc = numbers(dist.loc), dist.loc - dist.loc.detach()
+    of_family = _needs_own_density(members.read(dist), discrete)
 
-    def log_density(z: Floats) -> Any:
-        return plain(accurate(z) if accurate else dist.log_prob(torch.from_numpy(z)))
+    def log_density(z: Floats, owner: Indices) -> Any:
+        own = picked(dist, (owner,), tracked) if dist.batch_shape else dist
+        return plain(
+            members.read(own).log_density(z) if of_family else own.log_prob(torch.tensor(z))
+        )
 
-    moving = tuple(
-        end for end in ends if not discrete and frameworks.carries_gradient(end) and end.isfinite()
-    )
-    return [_piece(log_density, support, discrete, loc=loc, moving_ends=moving)]
+    piece = _piece(log_density, index, map(numbers, ends), discrete, loc)
+    moving = [x for x in ends if not discrete and frameworks.carries_gradient(x)]
+    moving = [x.clip(-1e100, 1e100).expand(index.shape[1]) for x in moving if x.isfinite().any()]
+    return [replace(piece, moving_ends=tuple(moving))]

@@ -6,7 +6,7 @@ from math import log, pi
 import numpy as np
 from scipy import special
 
-from kullback.distributions.line.pieces import Floats
+from kullback.distributions.formulas import Floats
 from kullback.distributions.special import LOG_ROOT_TWO_PI
 
 
