@@ -1,11 +1,11 @@
 """The slope and the convex conjugate of any measure's f, from the measure's own term."""
 
-from dataclasses import dataclass
 from math import asinh, inf, isnan, nan
 
 import numpy as np
 
 from kullback.distributions import formulas
+from kullback.distributions.formulas import filled
 from kullback.distributions.slopes import with_slope
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.rowwise.entry import unit_term
@@ -48,20 +48,9 @@ def _within_reach(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
     return xp.maximum(xp.minimum(log_ratio, high), low)
 
 
-@dataclass(frozen=True)
-class _OfMeasure:
-    """A formula with its measure filled in. Equal ones share a kernel, which closures would not."""
-
-    formula: Formula
-    measure: Measure
-
-    def __call__(self, xp: Namespace, *values: Value) -> Value:
-        return self.formula(xp, self.measure, *values)
-
-
 def _evaluated(formula: Formula, measure: Measure, *values: Array) -> Array:
     evaluate = formulas.on_arrays if isinstance(measure, FDivergence) else formulas.evaluate_seldom
-    return evaluate(_OfMeasure(formula, measure), *values)
+    return evaluate(filled(formula, measure), *values)
 
 
 def _unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
@@ -71,7 +60,7 @@ def _unit_term(xp: Namespace, measure: Measure, log_ratio: Value) -> Value:
 
 def _slope(xp: Namespace, measure: Measure, d: Value) -> Value:
     """f′ at a log-ratio d. The unit term is f below d = 0, and f exp(-d) above it."""
-    term, change = with_slope(xp, _OfMeasure(_unit_term, measure), [d], 0)
+    term, change = with_slope(xp, filled(_unit_term, measure), [d], 0)
     return xp.where(d > 0, term + change, change * xp.exp(-xp.minimum(d, 0.0)))
 
 
@@ -137,5 +126,5 @@ def conjugate(measure: Measure, t: Array, log_weight: Array) -> Array:
     """exp(log_weight) f*(t), where f*(t) is the largest t r - f(r). Its slope in t is that r."""
     if measure.name in _INVERSE_SLOPES:
         return _evaluated(_conjugate, measure, t, log_weight)
-    slope = formulas.on_arrays(_OfMeasure(_sought_slope, measure), formulas.numbers(t))
+    slope = formulas.on_arrays(filled(_sought_slope, measure), formulas.numbers(t))
     return _evaluated(_conjugate, measure, t, log_weight, _bisected(measure, slope))

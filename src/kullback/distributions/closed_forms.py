@@ -12,7 +12,7 @@ from kullback.distributions.formulas import can_look, widened
 from kullback.distributions.matrices.gaussian import Gaussian
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
-from kullback.measures import Measure
+from kullback.measures import KL, Measure
 
 Renyi = Callable[[Any, Any, Any], Array | None]  # (p, q, order), or None if it cannot say
 _ORDERS = {"kl": 1, "jeffreys": 1, "bhattacharyya": 0.5, "squared_hellinger": 0.5, "chi_squared": 2}
@@ -26,6 +26,8 @@ def _expm1(x: Array) -> Array:
 
 def through_renyi(renyi: Renyi, p: Any, q: Any, measure: Measure) -> Array | None:
     """The measure, if it is a function of Rényi divergences that `renyi` can give."""
+    if measure is KL:
+        return renyi(p, q, 1)
     name, _, parameter = measure.name.partition(":")
     if name.startswith("reverse_"):
         name, p, q = name.removeprefix("reverse_"), q, p
@@ -55,10 +57,9 @@ def through_renyi(renyi: Renyi, p: Any, q: Any, measure: Measure) -> Array | Non
 def renyi(p: Any, q: Any, order: Any) -> Array | None:
     """For two objects of one family. `order` may be an array of numbers between 0 and 1."""
     first, second = members.read(p), members.read(q)
-    excluded = (0, inf) if isinstance(first, Member) else (inf,)
     if first is None or type(first) is not type(second):
         return None
-    if isinstance(order, int | float) and order in excluded:
+    if isinstance(order, float) and (order == inf or (order == 0 and isinstance(first, Member))):
         return None
     return first.renyi(second, order)
 
@@ -80,6 +81,10 @@ def known_to_torch(p: Any, q: Any) -> Array | None:
     """The KL that PyTorch has registered for this pair, in float64."""
     if not (objects.is_torch(p) and objects.is_torch(q)):
         return None
+    if (discrete := objects.is_discrete(p)) != objects.is_discrete(q):
+        return None
+    if discrete:
+        members.check(p=p, q=q)  # its formulas take a number of trials that is not whole
     # It goes by class alone, and drops equal maps even if they fold or are trained.
     if objects.overrides_density(p) or objects.overrides_density(q) or transformed_alike(p, q):
         return None

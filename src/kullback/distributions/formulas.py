@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import prod
 from typing import Any
 
@@ -19,24 +19,27 @@ Floats = NDArray[Any]
 
 
 def _tensors(values: Sequence[Any]) -> list[Array]:
-    torch = sys.modules.get("torch")
-    return [x for x in values if isinstance(x, torch.Tensor)] if torch else []
+    tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+    return [x for x in values if isinstance(x, tensor)]
 
 
 def widened(*values: Any) -> list[Array]:
     """The values as float64 arrays of one library, which is PyTorch if any of them is a tensor."""
     if not (tensors := _tensors(values)):
         return [np.asarray(x, np.float64) for x in values]
-    like, dtype = tensors[0], conversion.widest_float(tensors[0])
+    like = tensors[0]
+    dtype = sys.modules["torch"].float32 if like.is_mps else sys.modules["torch"].float64
     return [
-        x.to(dtype) if frameworks.is_torch(x) else conversion.beside(like, np.asarray(x), dtype)
+        (x if x.dtype is dtype else x.to(dtype))
+        if frameworks.is_torch(x)
+        else conversion.beside(like, np.asarray(x), dtype)
         for x in values
     ]
 
 
 def numbers(x: Any) -> Array:
     """The values of x in NumPy, without their gradient."""
-    return conversion.to_numpy(x) if frameworks.is_torch(x) else np.asarray(x)
+    return conversion.to_numpy(x) if hasattr(x, "detach") else np.asarray(x)
 
 
 def placed(where: Any, part: Array, whole: Array) -> Array:
@@ -56,9 +59,29 @@ def can_look(x: Any) -> bool:
     return not frameworks.is_torch(x) or frameworks.is_in_memory(x)
 
 
-def is_plain(*values: Any) -> bool:
-    """Whether NumPy can stand in for all of these, at no cost and with no gradient lost."""
-    return all(x.is_cpu and not frameworks.carries_gradient(x) for x in _tensors(values))
+def _are_eager(tensors: list[Array]) -> bool:
+    """Whether all are ordinary tensors in main memory, outside every trace and transform."""
+    torch = sys.modules["torch"]
+    for x in tensors:
+        if not (type(x) in (torch.Tensor, torch.nn.Parameter) and x.is_cpu):
+            return False
+    return not (
+        frameworks.is_traced(tensors[0])
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def in_numpy(*values: Any) -> list[Floats] | None:
+    """The values, if NumPy can stand in for all of them at no cost and with no gradient lost."""
+    if not (tensors := _tensors(values)):
+        return list(map(np.asarray, values))
+    torch = sys.modules["torch"]
+    if not _are_eager(tensors) or (
+        torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)
+    ):
+        return None
+    return [x.numpy() if type(x) is torch.Tensor and x.itemsize > 2 else numbers(x) for x in values]
 
 
 def like_inputs(result: Array, *values: Any) -> Array:
@@ -71,8 +94,15 @@ def like_inputs(result: Array, *values: Any) -> Array:
             return np.asarray(result, np.float32 if 0 < max(bits, default=0) < 64 else float)[()]
     torch = sys.modules["torch"]
     dtype = torch.float64 if torch.float64 in [x.dtype for x in tensors] else torch.float32
-    result = result if isinstance(result, torch.Tensor) else torch.as_tensor(np.asarray(result))
-    return result.to(tensors[0].device, dtype)
+    result = result if isinstance(result, torch.Tensor) else torch.from_numpy(np.asarray(result))
+    is_fit = result.dtype is dtype and result.is_cpu and tensors[0].is_cpu
+    return result if is_fit else result.to(tensors[0].device, dtype)
+
+
+@lru_cache(maxsize=256)
+def filled(formula: Formula, *first: Any) -> Formula:
+    """The formula with its first arguments filled in. Equal ones are one, and so share a kernel."""
+    return lambda xp, *values: formula(xp, *first, *values)
 
 
 def on_arrays(formula: Formula, *values: Any) -> Array:
@@ -91,11 +121,10 @@ def evaluate(
     With `single`, the result may be rounded to float32.
     """
     tensors = _tensors(values)
-    if is_plain(*tensors):
-        (result,) = _elementwise()(formula, list(map(numbers, values)), single)
+    if arrays := in_numpy(*values):
+        (result,) = compiled()(formula, arrays, single)
         return sys.modules["torch"].from_numpy(result) if tensors else result
-    backward = (x.requires_grad or not frameworks.carries_gradient(x) for x in tensors)
-    if for_training and all(map(frameworks.is_in_memory, tensors)) and all(backward):
+    if for_training and _are_eager(tensors):
         from kullback.distributions.gradients import Compiled
 
         return Compiled.apply(formula, single, *values)
@@ -109,7 +138,7 @@ def evaluate_seldom(formula: Formula, *values: Any) -> Array:
 
 
 @cache
-def _elementwise() -> Any:
+def compiled() -> Any:
     from kullback.engines.cpu.elementwise import elementwise  # Numba takes a while to import
 
     return elementwise

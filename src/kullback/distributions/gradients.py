@@ -1,32 +1,28 @@
 """A formula and its slopes from one compiled kernel, as a step that PyTorch can differentiate."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import torch
 
-from kullback.distributions.formulas import numbers, on_arrays
+from kullback.distributions.formulas import filled, numbers, on_arrays
 from kullback.distributions.slopes import with_slope
 from kullback.engines.cpu.elementwise import elementwise
 from kullback.measures.definition import Formula, Namespace, Value
 
 
-@dataclass(frozen=True)
-class _WithSlopes:
-    formula: Formula
-    variables: tuple[int, ...]
-
-    def __call__(self, xp: Namespace, *entries: Value) -> tuple[Value, ...]:
-        # The compiler merges the steps that these runs have in common.
-        runs = [with_slope(xp, self.formula, entries, variable) for variable in self.variables]
-        return runs[0][0], *(slope for _, slope in runs)
+def _with_slopes(xp: Namespace, formula: Formula, variables: Any, *entries: Value) -> Value:
+    # The compiler merges the steps that these runs have in common.
+    runs = [with_slope(xp, formula, entries, variable) for variable in variables]
+    return runs[0][0], *(slope for _, slope in runs)
 
 
 class Compiled(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(context: Any, formula: Formula, single: bool, *values: Any) -> Any:
         variables = tuple(i for i, needed in enumerate(context.needs_input_grad[2:]) if needed)
-        results = elementwise(_WithSlopes(formula, variables), list(map(numbers, values)), single)
+        results = elementwise(
+            filled(_with_slopes, formula, variables), [*map(numbers, values)], single
+        )
         result, *context.slopes = map(torch.from_numpy, results)
         context.formula, context.variables = formula, variables
         context.constants = [None if i in variables else x for i, x in enumerate(values)]

@@ -1,6 +1,6 @@
 """Exact measures of distribution objects: by a closed form, as a table, or by integration."""
 
-from math import sqrt
+from math import isnan, sqrt
 from typing import Any
 
 import numpy as np
@@ -32,13 +32,16 @@ Shape = tuple[int, ...]
 
 def _result(value: Array, shape: Shape, **given: Any) -> Array:
     """In the batch's shape and the parameters' type. Formulas give NaN for invalid parameters."""
-    if formulas.can_look(value) and 0 not in shape and np.isnan(numbers(value).max()):
-        members.check(**given)
-        raise ValueError(f"a parameter of {' or '.join(given)} is infinite, or outside its range")
-    value = formulas.like_inputs(value, *objects.arrays_of(*given.values()))
-    if tuple(value.shape) == shape:
-        return value
-    return frameworks.namespace(value).broadcast_to(value, shape) * 1
+    if formulas.can_look(value) and 0 not in shape:
+        seen = numbers(value)
+        if isnan(seen.item(seen.argmax())):
+            members.check(**given)
+            raise ValueError(
+                f"a parameter of {' or '.join(given)} is infinite, or outside its range"
+            )
+    if value.shape != shape:
+        value = frameworks.namespace(value).broadcast_to(value, shape) * 1
+    return formulas.like_inputs(value, *objects.arrays_of(*given.values()))
 
 
 def _base(dist: Any) -> Any:
@@ -60,30 +63,34 @@ def _untransformed(p: Any, q: Any) -> tuple[Any, Any]:
     return _untransformed(_base(p), _base(q))
 
 
-def _independent_axes(*dists: Any) -> tuple[int, ...]:
-    """The last axes of their bases' batches, if all are products over the same number of them."""
-    if any(objects.torch_family(dist) != "Independent" for dist in dists):
-        return ()
-    counts = {dist.reinterpreted_batch_ndims for dist in dists}
-    return tuple(range(-counts.pop(), 0)) if len(counts) == 1 else ()
+def _independent_axes(p: Any, q: Any) -> int:
+    """How many of their bases' batch axes both are products over, if that is the same number."""
+    if objects.torch_family(p) != "Independent" or objects.torch_family(q) != "Independent":
+        return 0
+    count = p.reinterpreted_batch_ndims
+    return count if count == q.reinterpreted_batch_ndims else 0
+
+
+def _added(values: Array, axes: int) -> Array:
+    for _ in range(axes):
+        values = formulas.summed(values)
+    return values
 
 
 def _quick_renyi(p: Any, q: Any, order: Any) -> Array | None:
     if axes := _independent_axes(p, q):  # Rényi's divergence adds over independent coordinates
-        order = np.expand_dims(order, axes) if np.ndim(order) else order
-        return _renyi(p.base_dist, q.base_dist, order).sum(axes)
+        order = order[..., *[None] * axes] if getattr(order, "ndim", 0) else order
+        return _added(_renyi(p.base_dist, q.base_dist, order), axes)
     value = closed_forms.renyi(p, q, order)
     if value is not None or not is_kl(order) or tables.categorical(p) is not None:
         return value
-    if objects.is_discrete(p):
-        members.check(p=p, q=q)  # PyTorch's formulas take a number of trials that is not whole
     return closed_forms.known_to_torch(p, q)
 
 
 def _renyi(p: Any, q: Any, order: Any) -> Array:
     """`order` is a number, or one for each pair of the batch."""
-    if np.ndim(order) == 0:
-        return _divergence(p, q, Renyi(float(order)))
+    if not getattr(order, "ndim", 0):
+        return _divergence(p, q, KL if order == 1 else Renyi(float(order)))
     if (value := _quick_renyi(p, q, order)) is not None:
         return value
     shape = common_shape(order=order.shape, batch=objects.paired_shape(p, q))
@@ -108,13 +115,16 @@ def _some(p: Any, q: Any, measure: Measure, index: Indices) -> Array:
 
 
 def _divergence(p: Any, q: Any, measure: Measure) -> Array:
-    p, q = _untransformed(p, q)
-    if objects.is_discrete(p) != objects.is_discrete(q):
-        members.check(p=p, q=q)
-        return np.float64(terms.without_overlap(measure))
     if (value := closed_forms.through_renyi(_quick_renyi, p, q, measure)) is not None:
         return value
-    members.check(p=p, q=q)
+    if (inner := _untransformed(p, q))[0] is not p:
+        return _divergence(*inner, measure)
+    if (
+        tables.categorical(p) is None or tables.categorical(q) is None
+    ):  # those are checked as arrays
+        members.check(p=p, q=q)
+    if objects.is_discrete(p) != objects.is_discrete(q):
+        return np.full(objects.paired_shape(p, q), terms.without_overlap(measure))
     p, q = members.as_scalar(p), members.as_scalar(q)
     if pair := tables.paired(p, q):
         return tables.divergence(*pair, measure)
@@ -133,8 +143,8 @@ def divergence(p: Any, q: Any, measure: str | Measure = KL) -> Array:
 
 
 def _entropy(p: Any, order: float) -> Array:
-    if axes := _independent_axes(p):
-        return entropy(p.base_dist, order=order).sum(axes)
+    if axes := _independent_axes(p, p):
+        return _added(*widened(entropy(p.base_dist, order=order)), axes)
     if (value := closed_forms.entropy(p, order)) is not None:
         return value
     members.check(p=p)

@@ -124,9 +124,10 @@ _MULTIVARIATE: dict[str, Any] = {
 
 def read(dist: Any) -> Any:
     """`dist` as a member of its family, or None if that has no closed forms."""
-    if objects.is_torch(dist):
-        name = objects.torch_family(dist)
-        is_log_normal = name and isinstance(dist, objects.torch_class("LogNormal"))
+    if name := objects.torch_family(dist):
+        is_log_normal = name == "TransformedDistribution" and isinstance(
+            dist, objects.torch_class("LogNormal")
+        )
         reader = _TORCH.get("LogNormal" if is_log_normal else name)
     elif parts := classic(dist):
         return of_classic(parts)

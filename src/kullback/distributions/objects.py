@@ -12,7 +12,8 @@ from kullback.distributions.domains import common_shape
 from kullback.distributions.formulas import widened
 from kullback.engines.portable import frameworks
 
-_INERT = (int, float, type(None), np.ndarray)  # as attributes, these say nothing of a result's type
+# As attributes, these say nothing of a result's type.
+_INERT = {"bool", "int", "float", "NoneType", "Size"}
 
 
 def is_torch(dist: Any) -> bool:
@@ -31,12 +32,12 @@ def kind_of(dist: Any) -> str:
 
 def torch_family(dist: Any) -> str:
     """The class of PyTorch whose density it has. A subclass with a density of its own has none."""
-    return _torch_family(type(dist)) if is_torch(dist) else ""  # type: ignore[arg-type]
+    return _torch_family(type(dist))  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=256)
 def _torch_family(kind: type) -> str:
-    owner = next(base for base in kind.__mro__ if "log_prob" in vars(base))
+    owner = next((base for base in kind.__mro__ if "log_prob" in vars(base)), object)
     return owner.__name__ if owner.__module__.startswith("torch.") else ""
 
 
@@ -115,6 +116,12 @@ def support(dist: Any) -> tuple[Any, Any]:
 
 def paired_shape(p: Any, q: Any) -> tuple[int, ...]:
     """The shape of a result for p and q, which must be distributions of like things."""
+    if (
+        is_torch(p)
+        and type(q) is type(p)
+        and (p._batch_shape == q._batch_shape and p._event_shape == q._event_shape)
+    ):
+        return tuple(p._batch_shape)
     require_distributions(p=p, q=q)
     events = [() if shape == (1,) else shape for shape in (event_shape(p), event_shape(q))]
     if events[0] != events[1]:
@@ -125,19 +132,21 @@ def paired_shape(p: Any, q: Any) -> tuple[int, ...]:
 def arrays_of(*things: Any) -> list[Any]:
     """The parameters whose type and device a result takes, and through which gradients flow."""
     found: list[Any] = []
-    for x in things:
-        if isinstance(x, _INERT) or (isinstance(x, tuple) and kind_of(x) == "Size"):
-            continue
-        if frameworks.is_torch(x):
-            found += [x] if x.is_floating_point() else []
-        elif hasattr(x, "arrays"):
-            found += x.arrays
-        elif isinstance(x, list | tuple):
-            found += arrays_of(*x)
-        elif is_torch(x) or is_transform(x):
-            found += arrays_of(*fields_of(x).values())
-        elif parts := classic(x):
-            found += parts.values
+    tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+    for thing in things:
+        for x in vars(thing).values() if is_torch(thing) else [thing]:
+            if isinstance(x, tensor):
+                found += [x] if x.is_floating_point() else []
+            elif type(x).__name__ in _INERT:
+                continue
+            elif is_torch(x):
+                found += arrays_of(x)
+            elif isinstance(x, list | tuple):
+                found += arrays_of(*x)
+            elif is_transform(x):
+                found += arrays_of(*fields_of(x).values())
+            else:
+                found += parts.values if (parts := classic(x)) else getattr(x, "arrays", [])
     return found
 
 

@@ -48,7 +48,7 @@ class _EitherLibrary:
 
 
 def finished(measure: Measure, total: Array, logs: Any) -> Array:
-    """The measure's value for each total of its terms. Its `Logs` serve where that is not enough."""
+    """The measure's value for each total of its terms. `logs` serve where that is not enough."""
     if measure.finish is None:
         return total
     value = on_arrays(lambda xp, x: measure.finish(xp, x, *measure.parameters), total)  # type: ignore[misc]

@@ -131,43 +131,37 @@ def _log_density(xp: Namespace, family: Any, p: Values, x: Value) -> Value:
     return family.log_density(xp, x, p)
 
 
-@dataclass(frozen=True)
-class _Checked:
+def _checked(xp: Namespace, quantity: Formula, family: Family, count: int, *values: Value) -> Value:
     """A quantity of one or two members as a formula of single numbers. Invalid ones give NaN."""
-
-    quantity: Formula
-    family: Family
-    members: int
-
-    def __call__(self, xp: Namespace, *values: Value) -> Value:
-        family, size = self.family, len(self.family.domains)
-        members = [values[i * size : (i + 1) * size] for i in range(self.members)]
-        checks = [
-            domain.holds(x) for m in members for domain, x in zip(family.domains, m, strict=True)
-        ]
-        checks += [family.valid(xp, m) for m in members if family.valid]
-        value = self.quantity(xp, family, *members, *values[self.members * size :])
-        return xp.where(reduce(and_, checks), value, nan)
+    size = len(family.domains)
+    members = [values[i * size : (i + 1) * size] for i in range(count)]
+    checks = [domain.holds(x) for m in members for domain, x in zip(family.domains, m, strict=True)]
+    checks += [family.valid(xp, m) for m in members if family.valid]
+    value = quantity(xp, family, *members, *values[count * size :])
+    return xp.where(reduce(and_, checks), value, nan)
 
 
 def _evaluated(quantity: Formula, family: Family, members: list[Member], *others: Any) -> Array:
     values = [x for member in members for x in member.values]
-    formula = _Checked(quantity, family, len(members))
+    formula = formulas.filled(_checked, quantity, family, len(members))
     if quantity is _renyi_entropy:
         return formulas.evaluate_seldom(formula, *values, *others)
+    if arrays := formulas.in_numpy(*values, *others):
+        return formulas.compiled()(formula, arrays)[0]
     return formulas.evaluate(formula, *values, *others, for_training=quantity is _kl)
 
 
 def _narrowest(*members: Member) -> Family:
-    family, firsts = members[0].family, (member.values[0] for member in members)
-    if family.at_one and all(isinstance(x, int | float) and x == 1 for x in firsts):
-        return family.at_one
-    return family
+    family = members[0].family
+    for member in members:
+        if not (isinstance(first := member.values[0], (int, float)) and first == 1):
+            return family
+    return family.at_one or family
 
 
 def agree(a: Any, b: Any) -> bool:
     """Whether two parameters are equal and finite."""
-    if isinstance(a, int | float) and isinstance(b, int | float):
+    if isinstance(a, (int, float)) and isinstance(b, (int, float)):
         return a - b == 0
     if a is b and not formulas.can_look(a):
         return True

@@ -20,9 +20,10 @@ _UNDERFLOW, _OVERFLOW = -600.0, -1e200  # the last log-density before such a fal
 
 
 class _Float64(ArrayNamespace):
-    """NumPy's own `where` takes plain numbers, and on so few nodes is several times as quick."""
+    """NumPy's own functions take plain numbers, and no gradient needs guarding here."""
 
     where = guard = staticmethod(np.where)  # type: ignore[assignment]
+    sqrt, maximum, minimum = np.sqrt, np.maximum, np.minimum  # type: ignore[assignment]
 
 
 class Survey:

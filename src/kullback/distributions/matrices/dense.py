@@ -6,7 +6,7 @@ import numpy as np
 
 from kullback.distributions import formulas
 from kullback.distributions.families.locations import spread_kl
-from kullback.distributions.formulas import evaluate, numbers, summed, widened
+from kullback.distributions.formulas import evaluate, summed, widened
 from kullback.distributions.matrices import algebra
 from kullback.distributions.matrices.algebra import diagonal, solve_lower, squares
 from kullback.distributions.matrices.covariance import Covariance
@@ -32,10 +32,10 @@ def _below_diagonal(matrix: Array) -> Array:
 
 
 def _whitened_squares(p: Array, q: Array, shift: Array) -> list[Array]:
-    if p.shape[-1] <= _LARGEST_WITHOUT_LAPACK and formulas.is_plain(p, q, shift):
+    if p.shape[-1] <= _LARGEST_WITHOUT_LAPACK and (arrays := formulas.in_numpy(p, q, shift)):
         from kullback.distributions.matrices.substitution import whitened_squares
 
-        return widened(*whitened_squares(numbers(p), numbers(q), numbers(shift)), p)[:2]
+        return widened(*whitened_squares(*arrays), p)[:2]
     return [squares(_below_diagonal(solve_lower(q, p - q))), mahalanobis(q, shift)]
 
 

@@ -94,7 +94,9 @@ def _kernel(formula: Formula, read: tuple[int, ...], stored: int) -> tuple[Any, 
         numbers = []
         for vector, value in zip(vectors, unpack_tuple(builder, values[0]), strict=True):
             array = context.make_array(vector)(context, builder, value)
-            numbers += [builder.ptrtoint(array.data, I64), *unpack_tuple(builder, array.strides)]
+            is_single = builder.icmp_signed("==", array.nitems, I64(1))
+            step = builder.select(is_single, I64(0), *unpack_tuple(builder, array.strides))
+            numbers += [builder.ptrtoint(array.data, I64), step]
         table = alloca_once_value(builder, pack_array(builder, numbers))
         name = link(context, builder, code, "entries")
         call(builder, name, ir.VoidType(), builder.bitcast(table, _POINTER), array.nitems)
@@ -109,13 +111,22 @@ def elementwise(
 ) -> Sequence[NDArray[Any]]:
     """The one or more results of `formula(xp, *entries)`, rounded to float32 if `single`."""
     # Reading float32 as it is takes a kernel of its own, which few entries do not repay.
-    read = tuple([4 if x.size > _BUFFER and x.dtype == np.float32 else 8 for x in arrays])
-    run, dtypes = _kernel(formula, read, 4 if single else 8)
+    common, stored = np.broadcast(*arrays), 4 if single else 8
+    few = 0 < (size := common.size) <= _BUFFER
+    read = (
+        (8,) * len(arrays)
+        if few
+        else tuple([4 if x.size > _BUFFER and x.dtype == np.float32 else 8 for x in arrays])
+    )
+    run, dtypes = _kernel(formula, read, stored)
     outputs = len(dtypes) - len(arrays)
+    if few and {x.size for x in arrays} <= {1, size}:  # setting up a walk would take longer
+        results = [np.empty(common.shape, dtype) for dtype in dtypes[-outputs:]]
+        run(*[np.asarray(x, float).ravel() for x in arrays], *[x.ravel() for x in results])
+        return results
     uses: Any = [_READ if x.ndim else _REPEATED for x in arrays] + [_WRITTEN] * outputs
     operands: Any = [*arrays, *[None] * outputs]
     whole = np.nditer(operands, _WALK, uses, dtypes, casting="unsafe", buffersize=_BUFFER)
-    results, size = whole.operands[len(arrays) :], whole.itersize
 
     def on_share(start: int) -> None:
         walk: Any = whole if size <= _SHARE else whole.copy()
@@ -123,6 +134,5 @@ def elementwise(
         for blocks in walk:
             run(*blocks)
 
-    if size:
-        in_parallel(on_share, range(0, size, _SHARE))
-    return results
+    in_parallel(on_share, range(0, size, _SHARE))
+    return whole.operands[len(arrays) :]
