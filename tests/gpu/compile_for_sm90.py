@@ -15,7 +15,7 @@ POINTERS |= {"values": "*fp64", **{f"number{i}": "fp64" for i in range(20)}}
 def compiled(measure, care, output):
     options = tile_for(128_256, care == "quick")._asdict() | OPTIONS
     task = Job(resolve(measure), "logits", (0.0, 0.0)).task(care, output)
-    kernel = kernel_for(task, 2, care == "quick", output != "values")
+    kernel = kernel_for(task, 2, care == "quick", output != "values", True)
     constants = {"ROWS": options.pop("ROWS"), "BLOCK": options.pop("BLOCK"), "step0": 1, "step1": 1}
     signature = {
         x: "constexpr" if x in constants else POINTERS.get(x, "i32") for x in kernel.arg_names

@@ -1,4 +1,4 @@
-"""The Triton kernels."""
+"""The Triton kernels, and on a GPU the portable engine as well."""
 
 import os
 import subprocess
@@ -9,32 +9,60 @@ from math import nan
 import numpy as np
 import pytest
 import torch
+from torch.testing import assert_close
 
 import kullback as kb
 from kullback.arrays import tensors
 from kullback.engines.rowwise import Job
 from kullback.losses import distillation, linear_distillation
-from kullback.measures import resolve
+from kullback.measures import renyi_entropy, resolve
 from tests import truth
-from tests.cases import hard_pairs
+from tests.cases import KINDS, hard_pairs
 from tests.losses.reference import DEFINITIONS, assert_matches, per_token, randoms
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the interpreter's NumPy
-HARD = ["unrelated", "close", "zeros in q", "near 1e4", "deep underflow", "masked by the lowest"]
+
+
+def evaluate(measure, kind, arrays, device):
+    job = Job(measure, kind, (1e-3,) * len(arrays))
+    inputs = [torch.tensor(x, device=device) for x in arrays]
+    return tensors.evaluate(job, inputs, None, ()).cpu().numpy()
 
 
 @pytest.mark.parametrize("measure", DEFINITIONS)
-def test_values_against_mpmath(measure, device):
-    """The interpreter is slow, so there the measures take turns at the cases."""
-    names, p, q = hard_pairs("logits", np.float32)
-    if device == "cpu":
-        turn = list(DEFINITIONS).index(measure)
-        rows = [names.index(HARD[turn % len(HARD)]), *range(turn, len(names), len(DEFINITIONS))]
-        p, q = p[rows], q[rows]
-    job = Job(resolve(measure), "logits", (0.0, 0.0))
-    values = tensors.evaluate(job, [torch.tensor(x, device=device) for x in (p, q)], None, ())
-    right = [truth.divergence(*pair, measure, "logits") for pair in zip(p, q, strict=True)]
-    truth.assert_accurate(values.cpu().numpy(), right)
+@pytest.mark.parametrize("kind", KINDS)
+def test_values_against_mpmath(measure, kind, device):
+    """The interpreter is slow, so there the measures take turns at the kinds of weights."""
+    if device == "cpu" and kind == KINDS[list(DEFINITIONS).index(measure) % 2]:
+        pytest.skip("the other kind of weights has this turn")
+    for dtype in [np.float32] if device == "cpu" else [np.float32, np.float64]:
+        names, p, q = hard_pairs(kind, dtype)
+        right = [truth.divergence(*pair, measure, kind) for pair in zip(p, q, strict=True)]
+        truth.assert_accurate(evaluate(resolve(measure), kind, [p, q], device), right, names)
+
+
+@pytest.mark.parametrize(("order", "kind"), [(1, "logits"), (np.inf, "logits"), (2, "counts")])
+def test_entropies_against_mpmath(order, kind, device):
+    names, p, _ = hard_pairs(kind, np.float32)
+    right = [truth.precisely(partial(truth.entropy, order=order), x, kind=kind) for x in p]
+    truth.assert_accurate(evaluate(renyi_entropy(order), kind, [p], device), right, names)
+
+
+@pytest.mark.parametrize("classes", [3, 1100, 4099])
+def test_each_shape_of_tile_keeps_its_rows_apart(classes, device):
+    """An ordinary row, one that needs care, an invalid one, and one that is masked."""
+    teacher, student = (x.to(device) for x in randoms((4, classes), (4, classes)))
+    teacher[1] += 1e5
+    teacher[2:, 1] = nan
+    factors = torch.tensor([1.0, 2.0, 1.0, 0.0], device=device)
+    gradient = torch.full_like(student, 7.0)
+    job = Job(resolve("kl"), "logits", (0.0, 0.0))
+    values = tensors.evaluate(job, [teacher, student], factors, [None, gradient])
+    p, q = (x[:2].double().softmax(-1) for x in (teacher, student))
+    assert_close(values[:2].double(), (p * (p / q).log()).sum(-1), rtol=1e-5, atol=0)
+    assert (gradient[:2] - factors[:2, None] * (q - p)).norm() < 1e-5 * (q - p).norm()
+    assert values[2].isnan() and gradient[2].isnan().all()
+    assert values[3] == 0 and not gradient[3].any()
 
 
 @pytest.mark.parametrize("measure", DEFINITIONS)
@@ -60,6 +88,16 @@ def test_a_sliced_masked_and_tempered_batch_of_long_rows(dtype, device):
         lambda teacher, student: per_token(teacher[0, 0], student[0, 0], temperature=0.7),
         [x.to(device) for x in randoms((2, 2, 9000), (2, 2, 9000), dtype=dtype)],
         tolerance=max(torch.finfo(dtype).eps, 1e-5),
+        upstream=0.25,
+    )
+
+
+def test_a_sixteen_bit_gradient_of_nearly_certain_tokens(device):
+    """There the rounding of the normalisers outweighs the gradient, unless it is taken out."""
+    teacher, student = (x.to(device) for x in randoms(70, 70, dtype=torch.bfloat16))
+    teacher[0], student[0] = 17.0, 17.5
+    assert_matches(
+        partial(distillation, teacher), partial(per_token, teacher.double()), [student], 2.0**-8
     )
 
 

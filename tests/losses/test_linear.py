@@ -63,7 +63,7 @@ def test_the_products_are_few_small_and_all_in_the_forward_pass(frozen, per_chun
     with torch.profiler.profile() as backwards:
         loss.backward()
     products, later = (
-        [event for event in profile.events() if event.name in ("aten::mm", "aten::addmm_")]
+        [event for event in profile.events() if event.name in ("aten::mm", "aten::addmm")]
         for profile in (forwards, backwards)
     )
     assert (len(products), later) == (4 * per_chunk, [])

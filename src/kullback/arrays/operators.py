@@ -65,7 +65,7 @@ def _is_only_mapping() -> bool:
 
 def by_kernel(job: Job, inputs: list[Tensor], dtype: torch.dtype) -> Tensor | None:
     """Each row's value with its gradient, or None if this is work for the portable engine."""
-    has_kernel = inputs[0].is_cpu or tensors.uses_triton(inputs[0], job.kind)
+    has_kernel = inputs[0].is_cpu or tensors.uses_triton(inputs[0])
     reachable = all(is_plain(x) for x in inputs) or _is_only_mapping()
     if not (has_kernel and reachable and (key := key_of(job.measure))):
         return None

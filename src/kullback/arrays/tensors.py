@@ -22,9 +22,19 @@ def empty(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Ten
     return torch.empty(0, dtype=dtype, device=device).set_(memory, 0, shape)
 
 
-def uses_triton(x: Tensor, kind: str) -> bool:
+def uses_triton(x: Tensor) -> bool:
     """The Triton kernels are used only on request, since no real GPU has run their tests yet."""
-    return x.is_cuda and kind == "logits" and os.environ.get("KULLBACK_TRITON") == "1"
+    return x.is_cuda and os.environ.get("KULLBACK_TRITON") == "1"
+
+
+def scaled_in_place(x: Tensor, factor: Tensor) -> Tensor:
+    """For a contiguous x. A factor of 1 costs no pass over it, where that can be helped."""
+    if uses_triton(x):
+        from kullback.engines import gpu
+
+        gpu.scale(x, factor)
+        return x
+    return x if factor.is_cpu and factor == 1 else x.mul_(factor)
 
 
 def evaluate(
@@ -37,7 +47,7 @@ def evaluate(
     """
     inputs = [x.detach() for x in inputs]
     engine = _by_numba if inputs[0].is_cpu else _by_portable
-    engine = _by_triton if uses_triton(inputs[0], job.kind) else engine
+    engine = _by_triton if uses_triton(inputs[0]) else engine
     factors = None if factors is None else factors.detach().reshape(-1)
     targets: list[Any] = [(side, x) for side, x in enumerate(gradients) if x is not None]
     results = [engine(job, inputs, factors, *target) for target in targets or [(None, None)]]

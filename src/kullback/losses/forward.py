@@ -13,9 +13,9 @@ from kullback.losses.heads import Head
 from kullback.measures import Measure
 
 NO_LABEL = -100
-_CHUNK_LOGITS = 1 << 24  # of each model at a time
+_CHUNK_LOGITS, _CHUNK_LOGITS_ON_CUDA = 1 << 24, 1 << 27  # of each model at a time
 _LEAST_TOKENS = 256  # fewer would leave the matrix products waiting for the head
-Tensors = Sequence[Tensor | None]
+type Tensors = Sequence[Tensor | None]
 
 
 class Recipe(NamedTuple):
@@ -74,7 +74,8 @@ class Pass(NamedTuple):
         recipe, factors = self.recipe, self.factors.flatten()
         kept = factors.nonzero()[:, 0]
         size = int(recipe.vocabulary) or len(inputs[1])  # type: ignore[arg-type]
-        chunks = kept.tensor_split(-(-len(kept) // max(_CHUNK_LOGITS // size, _LEAST_TOKENS)) or 1)
+        most = (_CHUNK_LOGITS_ON_CUDA if kept.is_cuda else _CHUNK_LOGITS) // size
+        chunks = kept.tensor_split(-(-len(kept) // max(most, _LEAST_TOKENS)) or 1)
         shape = len(chunks[0]), size
         heads = [
             Head(inputs[:3], gradients[:3], shape, recipe.teacher_scale, recipe.teacher_cap),

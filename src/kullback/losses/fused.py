@@ -7,7 +7,7 @@ from torch import Tensor
 
 from kullback.arrays.conversion import float_for
 from kullback.arrays.operators import TAGS, is_plain, measure_of, saveable
-from kullback.arrays.tensors import empty
+from kullback.arrays.tensors import empty, scaled_in_place
 from kullback.losses.forward import Pass, Recipe
 
 # Each model's logits alone, or its hidden states, head and bias.
@@ -124,7 +124,7 @@ def _scaled(gradient: Tensor, scale: Tensor) -> Tensor:
     """Without a copy, unless a second backward pass or a compiler still needs the original."""
     if type(gradient) is not Tensor or torch._C._autograd._get_current_graph_task_keep_graph():
         return gradient * scale
-    return gradient if scale.is_cpu and scale == 1 else gradient.mul_(scale)
+    return scaled_in_place(gradient, scale)
 
 
 _run.register_autograd(_backward, setup_context=_keep)

@@ -64,8 +64,9 @@ class Head:
         if (of_hidden := self.gradients[0]) is not None:
             of_hidden.view_as(self.hidden)[rows] = slopes @ self.weight
         of_weight, of_bias = (x if x is None else x[: self.size] for x in self.sums)
-        if of_weight is not None and of_weight.dtype == slopes.dtype:
-            of_weight.addmm_(slopes.T, self.states, beta=0 if self.is_first else 1)
+        if of_weight is not None and (self.widening or of_weight.dtype == slopes.dtype):
+            options = {"beta": 0 if self.is_first else 1, **self.widening}
+            torch.addmm(of_weight, slopes.T, self.states, out=of_weight, **options)
         elif of_weight is not None:
             self._add(of_weight, slopes.T @ self.states)
         if of_bias is not None:

@@ -4,17 +4,15 @@ Formulas are written once, without branching on values, against a namespace `xp`
 supplies. docs/architecture.md lists what it offers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
-Value: TypeAlias = Any  # an array, or whatever stands for one while a kernel is compiled
-Namespace: TypeAlias = Any
-Formula: TypeAlias = Callable[..., Value]
+type Value = Any  # an array, or whatever stands for one while a kernel is compiled
+type Namespace = Any
+type Formula = Callable[..., Value]
 
 # A term that grows as exp(y) has met its asymptote, to the last digit, at this y.
 ASYMPTOTE = 40.0
@@ -95,6 +93,7 @@ class Measure:
     shortcut: Shortcut | None = None
     derivative: Formula | None = None  # (xp, Pair) -> the term's slopes in log p and log q
     needs_float64: bool = False  # the term itself may cancel, so float32 is not to be trusted
+    balanced: tuple[bool, bool] = (False, False)  # whether a row's slopes in log p, log q sum to 0
 
     def __repr__(self) -> str:
         return f"<measure {self.name}>"

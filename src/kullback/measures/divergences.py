@@ -15,7 +15,7 @@ from kullback.measures.definition import (
     series_near_zero,
 )
 
-Factors = tuple[tuple[Value, ...], tuple[Value, ...]]
+type Factors = tuple[tuple[Value, ...], tuple[Value, ...]]
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def reverse(measure: Measure, name: str) -> Measure:
         name=name,
         term=_Reversed(measure.term),
         derivative=measure.derivative and _Reversed(measure.derivative),
+        balanced=measure.balanced[::-1],
         p_zero=measure.q_zero,
         q_zero=measure.p_zero,
         shortcut=shortcut and shortcut._replace(reversed=not shortcut.reversed),
@@ -66,6 +67,7 @@ KL = Measure(
     q_zero=Edge(inf),
     shortcut=Shortcut(1.0, factors=_kl_factors),
     derivative=_kl_derivative,
+    balanced=(False, True),
 )
 REVERSE_KL = reverse(KL, "reverse_kl")
 

@@ -12,7 +12,7 @@ from kullback.engines.tracing import elementary
 from kullback.engines.tracing.lanes import F32, F64, FLAG, I32, I64, Lanes
 from kullback.measures.definition import Formula
 
-SweepPlan = dict[int, tuple[str, int]]  # each sweep's reduction and results, by its first slot
+type SweepPlan = dict[int, tuple[str, int]]  # each sweep's reduction and results, by its first slot
 
 _BLOCK = 32  # vectors summed before a running sum moves to the float64 total
 
@@ -63,6 +63,7 @@ class Sweeps:
     """Loops over classes. A subclass says what the lanes of a vector stand for."""
 
     xp = elementary
+    draft: Any = None
     classes_per_vector: int
     tolerances: Sequence[Lanes]
     sharpness: Any

@@ -34,8 +34,8 @@ def tile_for(classes: int, single: bool) -> Tile:
 
 
 @lru_cache(maxsize=256)
-def kernel_for(task: Task, inputs: int, single: bool, weighted: bool) -> Any:
-    code = source(task, inputs, single, weighted)
+def kernel_for(task: Task, inputs: int, single: bool, weighted: bool, coarse: bool) -> Any:
+    code = source(task, inputs, single, weighted, coarse)
     # Triton reads a kernel's source back through `inspect`, which looks here.
     name = f"<kullback kernel {hashlib.sha256(code.encode()).hexdigest()[:16]}>"
     linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
@@ -62,11 +62,12 @@ def evaluate(
     arguments = (first, *first.stride(), last, *last.stride(), *stored)
     arguments += (weights, values, rows, width, classes, *map(float, job.numbers()))
     narrow = all(x.is_floating_point() and x.element_size() <= 4 for x in inputs)
+    coarse = stored[0].element_size() == 2
     cares: dict[Care, bool] = {"quick": narrow and not job.measure.needs_float64, "careful": False}
     with torch.cuda.device_of(values):
         for care, single in cares.items():
             task = job.task(care, "values" if side is None else side)
-            kernel = kernel_for(task, len(inputs), single, factors is not None)
+            kernel = kernel_for(task, len(inputs), single, factors is not None, coarse)
             tile = tile_for(classes, single)
             kernel[(-(-rows // tile.ROWS),)](*arguments, **tile._asdict(), **OPTIONS)
     return values

@@ -34,10 +34,11 @@ class _Blocks:
     sharpness: Any
     factor: Lanes
 
-    def __init__(self, writer: Writer, inputs: int, single: bool) -> None:
+    def __init__(self, writer: Writer, inputs: int, single: bool, coarse: bool) -> None:
         self.writer, self.inputs, self.single = writer, inputs, single
         self.element = F32 if single else F64
         self.names = (f"n{i}" for i in count())
+        self.draft: Any = self._write if coarse else None
 
     def sum(self, f: Formula) -> tuple[Lanes, ...]:
         return self._reduce(f, "sum", 0.0, Lanes.__add__, "classes")
@@ -50,26 +51,29 @@ class _Blocks:
         return f
 
     def store(self, f: Formula) -> None:
-        with self._sweep("0", "classes") as (index, mask, _):
-            value = f(*self._read(index, mask)).to(self.element).spread(WIDE).value
-            value = self.writer.text(value)
-            self.writer.write(f"tl.store(stored + {index}, {value}, {mask.value.name} & wanted)")
+        with self._sweep("0", "classes"):
+            self._write(f(*self._read()))
 
     def narrow(self, value: Lanes) -> Lanes:
         return value.to(self.element).to(F64)
 
     @contextmanager
-    def _sweep(self, first: str, stop: str) -> Iterator[tuple[str, Lanes, Declare]]:
+    def _sweep(self, first: str, stop: str) -> Iterator[Declare]:
         start, index = next(self.names), next(self.names)
         with self.writer.under(f"for {start} in range({first}, {stop}, BLOCK):") as before:
             self.writer.write(f"{index} = {start} + tl.arange(0, BLOCK)[None, :]")
             inside = f"tl.broadcast_to({index} < classes, {SHAPES[WIDE]})"
-            mask = self.writer.lanes(inside, FLAG, WIDE)
-            yield f"{index}.to(tl.int64)", mask, before
+            self.index, self.inside = f"{index}.to(tl.int64)", self.writer.lanes(inside, FLAG, WIDE)
+            self.mask = f"{self.inside.value.name} & wanted"
+            yield before
 
-    def _read(self, index: str, mask: Lanes) -> list[Lanes]:
+    def _write(self, value: Lanes) -> None:
+        name = self.writer.text(value.to(self.element).spread(WIDE).value)
+        self.writer.write(f"tl.store(stored + {self.index}, {name}, {self.mask})")
+
+    def _read(self) -> list[Lanes]:
         # A lane past the end must not look masked, which would take the rare paths.
-        load = f"tl.load(row{{0}} + {index} * step{{0}}, {mask.value.name} & wanted, other=1)"
+        load = f"tl.load(row{{0}} + {self.index} * step{{0}}, {self.mask}, other=1)"
         template = f"{load}.to({TYPES[self.element]})"
         return [
             self.writer.lanes(template.format(i), self.element, WIDE) for i in range(self.inputs)
@@ -85,11 +89,11 @@ class _Blocks:
 
         with writer.under(f"for {first} in range(0, {stop}, {_RUN}):") as before_runs:
             last = f"tl.minimum({first} + {_RUN}, {stop})"
-            with self._sweep(first, last) as (index, mask, before_blocks):
-                results = [x.to(self.element) for x in f(*self._read(index, mask))]
+            with self._sweep(first, last) as before_blocks:
+                results = [x.to(self.element) for x in f(*self._read())]
                 parts = [before_blocks(identity, self.element, WIDE) for _ in results]
                 for part, result in zip(parts, results, strict=True):
-                    accumulate(part, elementary.where(mask, combine(part, result), part))
+                    accumulate(part, elementary.where(self.inside, combine(part, result), part))
             totals = [before_runs(identity, F64, 1) for _ in parts]
             for total, part in zip(totals, parts, strict=True):
                 folded = f"tl.{name}({part.value.name}.to(tl.float64), 1, keep_dims=True)"
@@ -97,10 +101,14 @@ class _Blocks:
         return tuple(totals)
 
 
-def source(task: Task, inputs: int, single: bool, weighted: bool) -> str:
-    """With `weighted`, rows have factors. A careful kernel redoes the rows whose value is NaN."""
-    writer, numbers = Writer(), []
-    rows = _Blocks(writer, inputs, single)
+def source(task: Task, inputs: int, single: bool, weighted: bool, coarse: bool) -> str:
+    """With `weighted`, rows have factors, and with `coarse`, the target has 16 bits.
+
+    A careful kernel redoes the rows whose value is NaN.
+    """
+    writer = Writer()
+    numbers: list[str] = []
+    rows = _Blocks(writer, inputs, single, coarse)
 
     def next_number() -> Lanes:
         numbers.append(name := f"number{len(numbers)}")

@@ -19,7 +19,7 @@ _FUNCTIONS = {
     "rint": "tl.floor({} + 0.5)",
     "sqrt": "tl.sqrt({})",
 }
-Declare = Callable[[float, ir.Type, int], Lanes]
+type Declare = Callable[[float, ir.Type, int], Lanes]
 
 
 class Variable(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,8 @@ _ENTRIES_IN_MEMORY, _ENTRIES_ON_DEVICE = 1 << 18, 1 << 23
 
 class _Arrays:
     """`Rows` whose sweeps are operations on whole arrays."""
+
+    draft: Any = None
 
     def __init__(self, job: Job, arrays: list[Array], factor: Array = None) -> None:
         self.arrays, self.inputs, self.factor = arrays, len(arrays), factor

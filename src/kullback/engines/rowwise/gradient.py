@@ -14,6 +14,8 @@ from kullback.engines.rowwise.rows import Kind, Rows
 from kullback.engines.rowwise.terms import RowLogs, on_support, term_of
 from kullback.measures.definition import Formula, Measure, Outcome, Pair, Value
 
+_DRAFT_ERROR = 2.0**-11  # of a gradient's norm, which is as much as float16 rounds
+
 
 def _moving(xp: DualNamespace, entry: Entry, moves: tuple[bool, bool], kind: Kind) -> Entry:
     """The entry, with its slopes in the logarithm of whichever of p and q `moves`."""
@@ -84,6 +86,8 @@ class Gradient(Evaluation):
         self.kind, self.side, self.duals = kind, side, DualNamespace(rows.xp)
         self.moves = (side == 0, side == rows.inputs - 1)
         self.recall = rows.remember(lambda pull: (pull(),), count=1)
+        is_balanced = measure.balanced[side] and measure.finish is None and kind == "logits"
+        self.draft = rows.draft if is_balanced and care == "quick" else None
 
     def _moved_term(self, entry: Entry) -> Value:
         xp, measure = DualNamespace(self.term_xp), self.measure
@@ -113,12 +117,17 @@ class Gradient(Evaluation):
     def _terms(self, entry: Entry, *entries: Value) -> tuple[Value, ...]:
         term = self._moved_term(entry)
         (pull,) = self.recall(lambda: slope_of(term))
-        weight = () if self.kind == "logits" else (entries[self.side],)
-        return value_of(term), *self._apart(entry, pull), *weight
+        sums = value_of(term), *self._apart(entry, pull)
+        if self.draft is None:
+            return sums if self.kind == "logits" else (*sums, entries[self.side])
+        # Pulls that sum to 0 are the gradient already.
+        share = pull * (1 / self.reader.mass)
+        self.draft(share * (self.rows.factor * self.rows.sharpness))
+        return *sums, share * share
 
     def _finished(self, total: Value, *sums: Value) -> tuple[Value, ...]:
         """The value, its slope in the sum, what a rescue reduced to, and the sums of `_apart`."""
-        self.weight, value = sums[-1], Dual(self.xp, total, 1 / self.reader.mass)
+        self.last_sum, value = sums[-1], Dual(self.xp, total, 1 / self.reader.mass)
         if self.measure.finish is not None:
             value = self.measure.finish(self.duals, value, *self.measure.parameters)
         return value.value, value.slope, total * nan, *sums[:3]
@@ -159,9 +168,17 @@ class Gradient(Evaluation):
                 net = xp.fma(entry.probs()[self.side], -pulls / mass, pull)
                 net = xp.where(self._is_dominant(entry), dominant_net, net)
             else:
-                net = xp.where(x == 0, pull * (mass / self.weight), pull / x) - pulls / self.weight
+                weight = self.last_sum
+                net = xp.where(x == 0, pull * (mass / weight), pull / x) - pulls / weight
                 net = xp.where(self._is_dominant(entry), dominant_net / x, net)
             return xp.where(finite, net * slope, otherwise)
 
-        rows.store(gradient)
-        return value
+        def stored() -> Value:
+            rows.store(gradient)
+            return value
+
+        if self.draft is None:
+            return stored()
+        # What rounding has left of that sum must vanish in the rounding of the output.
+        is_final = finite & (xp.abs(pulls / mass) <= _DRAFT_ERROR * xp.sqrt(self.last_sum))
+        return xp.patch(~is_final, value, stored)

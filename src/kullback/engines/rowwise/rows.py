@@ -1,6 +1,6 @@
 """What an engine provides."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
 
 from kullback.measures.definition import Formula, Namespace, Value
@@ -17,6 +17,8 @@ class Rows(Protocol):
     tolerances: Sequence[Value]  # how far from 1 each input may sum, as probabilities
     sharpness: Value  # what logits are multiplied by
     factor: Value  # what a row's gradient is multiplied by
+    # For an output of 16 bits, an engine may offer to store a class's value in a sweep of `sum`.
+    draft: Callable[[Value], None] | None
 
     def sum(self, f: Formula) -> tuple[Value, ...]:
         """For each row, the sum over its classes of each of f's results."""

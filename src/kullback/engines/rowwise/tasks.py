@@ -21,12 +21,12 @@ class Job(NamedTuple):
     tolerances: tuple[float, ...]  # how far from 1 each input may sum, as probabilities
     temperature: float = 1.0  # which divides logits
 
-    def task(self, care: Care, output: Output) -> "Task":
+    def task(self, care: Care, output: Output) -> Task:
         measure = self.measure
         formulas = measure.term, measure.finish, measure.rescue, measure.derivative, measure.reads
         sizes = len(measure.parameters), (measure.p_zero.steep, measure.q_zero.steep)
         kind: Kind = "logits" if self.kind == "logits" else "probs"
-        return Task(*formulas, *sizes, kind, self.temperature != 1, care, output)
+        return Task(*formulas, measure.balanced, *sizes, kind, self.temperature != 1, care, output)
 
     def numbers(self) -> list[float]:
         """Those that the task reads as it runs, in its order."""
@@ -51,6 +51,7 @@ class Task:
     rescue: Formula | None
     derivative: Formula | None
     reads: Any
+    balanced: tuple[bool, bool]
     parameter_count: int
     steep_edges: tuple[bool, bool]
     kind: Kind
@@ -74,7 +75,6 @@ class Task:
         )
         parameters = tuple(next_number() for _ in range(self.parameter_count))
         formulas = self.finish, self.rescue, self.reads
-        measure = Measure(
-            "", self.term, p_zero, q_zero, parameters, *formulas, derivative=self.derivative
-        )
+        slopes: dict[str, Any] = {"derivative": self.derivative, "balanced": self.balanced}
+        measure = Measure("", self.term, p_zero, q_zero, parameters, *formulas, **slopes)
         return evaluate(rows, measure, self.kind, self.care, self.output)
