@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 
 .PHONY: test browser lint demo docs installs bench gpu
@@ -25,7 +25,7 @@ demo: .venv/with-models
 # The site has the repository's layout, so one link serves both it and GitHub.
 docs: .venv/with-docs
 	rm -rf build/source build/site && mkdir -p build/source
-	cp -R CONTRIBUTING.md LICENSE docs examples build/source
+	cp -R CHANGELOG.md CONTRIBUTING.md LICENSE docs examples build/source
 	cat README.md docs/index.md > build/source/index.md
 	$(BIN)/python docs/reference.py build/source/reference
 	$(BIN)/sphinx-build --quiet --fail-on-warning -c docs -d build/source/.cache build/source build/site
@@ -41,11 +41,11 @@ gpu: .venv/with-bench
 	$(BIN)/pytest -q tests/gpu
 	$(BIN)/python -m benchmarks.gpu
 
-# This is the PyTorch that the manual's figures come from. It has no build for Python 3.15.
+# The tests' PyTorch has no build for Python 3.15, which gets the newest one instead.
 .venv/with-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet "torch==2.13.0; python_version < '3.15'" --editable ".[$*]"
 	touch $@
 
 $(BIN)/pip:
-	@$(PYTHON) -c "import sys; sys.version_info < (3, 11) and sys.exit('name Python 3.11 or later: make PYTHON=...')"
+	@$(PYTHON) -c "import sys; sys.version_info < (3, 14) and sys.exit('name Python 3.14 or later: make PYTHON=...')"
 	$(PYTHON) -m venv .venv

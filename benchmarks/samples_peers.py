@@ -3,18 +3,11 @@
 import warnings
 from functools import cache, partial
 
+import divergence
+import infomeasure
 import numpy as np
 
 from benchmarks.samples_cases import CASES, remembered, truths
-
-try:
-    import divergence
-    import infomeasure
-except ModuleNotFoundError as error:
-    raise SystemExit(
-        f"this benchmark needs {error.name}: on Python 3.12 or later, "
-        'pip install "divergence>=1.8" infomeasure'
-    ) from None
 
 
 def peers(quantity, columns):

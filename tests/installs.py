@@ -3,7 +3,6 @@
 import re
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-OLDEST_PYTHON = PROJECT["requires-python"].removeprefix(">=")
+OLDEST_PYTHON, NEWEST_PYTHON = PROJECT["requires-python"].removeprefix(">="), "3.15"
 
 CORE = """
 import numpy as np
@@ -83,7 +82,7 @@ def install(tmp_path, monkeypatch):
     environment = tmp_path.parent / "environment"
     monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path.parent / "bytecode"))
 
-    def pip_install(*arguments, python=sys.executable):
+    def pip_install(*arguments, python=NEWEST_PYTHON):
         run("uv", "venv", "--quiet", "--allow-existing", "-p", python, environment, cwd=tmp_path)
         run("uv", "pip", "install", "--quiet", "-p", environment, *arguments, cwd=tmp_path)
         return environment / "bin"
@@ -123,10 +122,8 @@ def try_uses(extra, programs, tmp_path):
 
 
 def test_suite_on_lowest_versions(clone, install):
-    torchao = "torchao==0.15.*"  # only tests use it, and a newer one needs a newer PyTorch
-    programs = install(f"{clone}[test]", torchao, "-c", lowest("all", clone), python=OLDEST_PYTHON)
-    # `torch.compile` needs a later PyTorch than the rest does.
-    run(programs / "pytest", "-q", "-n", "2", "-k", "not compile", cwd=clone)
+    programs = install(f"{clone}[test]", "-c", lowest("all", clone), python=OLDEST_PYTHON)
+    run(programs / "pytest", "-q", "-n", "2", cwd=clone)
 
 
 def test_suite_on_newest_versions(clone, install):

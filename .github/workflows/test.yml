@@ -24,6 +24,6 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       # With that variable Typer colours its help even in a pipe, and tests read the help.
       - run: env -u GITHUB_ACTIONS make ${{ matrix.target }}

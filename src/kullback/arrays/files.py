@@ -45,7 +45,7 @@ def _open_tensor(path: Path, name: str | None) -> np.memmap[Any, Any]:
             for key, entry in json.loads(header).items()
             if key != "__metadata__"
         }
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise ValueError("it has no whole safetensors header") from None
     if name is None and len(tensors) == 1:
         (name,) = tensors

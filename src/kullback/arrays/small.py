@@ -39,7 +39,7 @@ def _of_tensors(given: dict[str, Any], measure: Measure, kind: Kind | None) -> A
             return None
     try:
         views = {name: x.numpy() for name, x in given.items()}
-    except (TypeError, RuntimeError):  # NumPy cannot see its device, type or layout
+    except TypeError, RuntimeError:  # NumPy cannot see its device, type or layout
         return None
     result = values(views, measure, kind)
     return None if result is None else torch.from_numpy(np.asarray(result))

@@ -14,7 +14,7 @@ from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.measures import KL, Measure
 
-Renyi = Callable[[Any, Any, Any], Array | None]  # (p, q, order), or None if it cannot say
+type Renyi = Callable[[Any, Any, Any], Array | None]  # (p, q, order), or None if it cannot say
 _ORDERS = {"kl": 1, "jeffreys": 1, "bhattacharyya": 0.5, "squared_hellinger": 0.5, "chi_squared": 2}
 _LARGEST_FOR_TORCH = 1e4  # beyond it, its formulas cancel and integration is more accurate
 

@@ -20,7 +20,7 @@ from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Namespace, Value
 
-Function = Callable[[Array], Array]
+type Function = Callable[[Array], Array]
 
 # Nothing says where a user's function has a narrow feature, so it is looked at closely.
 _PARTS = 64

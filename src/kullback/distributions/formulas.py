@@ -15,7 +15,7 @@ from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures.definition import Formula
 
-Floats = NDArray[Any]
+type Floats = NDArray[Any]
 
 
 def _tensors(values: Sequence[Any]) -> list[Array]:

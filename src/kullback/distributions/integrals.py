@@ -42,10 +42,10 @@ class Line:
             self.parts = max(self.parts, getattr(dist, "parts", 1))
             self.tolerance = max(self.tolerance, getattr(dist, "tolerance", 0.0))
 
-    def among(self, chosen: Any) -> "Line":
+    def among(self, chosen: Any) -> Line:
         return replace(self, index=self.index[:, chosen])
 
-    def one_by_one(self, compute: Callable[["Line"], Array]) -> Array:
+    def one_by_one(self, compute: Callable[[Line], Array]) -> Array:
         return joined(compute(self.among([i])) for i in range(self.index.shape[1]))
 
     def _laws(self, tracked: bool) -> list[Law]:
@@ -106,7 +106,7 @@ class Line:
         logs = widened(*(pieces.log_density(law, where) for law in self._laws(tracked=True)))
         return reduced(ArrayNamespace(logs), *logs)[0]
 
-    def in_groups(self, compute: Callable[["Line"], Array]) -> Array:
+    def in_groups(self, compute: Callable[[Line], Array]) -> Array:
         """Members share each step in groups. One with a hard member is done again, one by one."""
 
         def of_group(line: Line) -> Array:

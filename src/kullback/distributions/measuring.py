@@ -27,7 +27,7 @@ from kullback.engines.portable.frameworks import Array
 from kullback.measures import KL, Measure, Renyi, resolve
 from kullback.measures.powers import checked_order
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 def _result(value: Array, shape: Shape, **given: Any) -> Array:

@@ -11,7 +11,7 @@ from kullback.losses.tokens import Reduction
 from kullback.measures import Measure, resolve
 
 _ORDER = "only the teacher, which comes first, requires gradients (F.kl_div has the student first)"
-ForBoth = float | tuple[float | None, float | None] | None
+type ForBoth = float | tuple[float | None, float | None] | None
 
 
 def distillation(

@@ -18,7 +18,7 @@ from kullback.measures.definition import (
     polynomial,
 )
 
-Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+type Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _SERIES_TERMS = 8
 _FIT_RADIUS = 1 / 8

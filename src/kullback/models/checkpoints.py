@@ -28,7 +28,7 @@ class Checkpoint:
 
     folder: Path
     gguf_file: str | None = None
-    adapter: "Checkpoint | None" = None
+    adapter: Checkpoint | None = None
     repo: str | None = None
     revision: str | None = None
     resized_to: int | None = None  # the rows of the embedding, if the adapter brings its own

@@ -29,7 +29,7 @@ from kullback.models.vocabulary import Vocabulary
 from kullback.models.weights import fingerprint
 from kullback.samples.options import Measures, by_name
 
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _against_saved(saved: SavedReference, given: Any, job: _Job) -> ModelCompari
     preflight.check_purpose(sources, job.save_to)
     try:
         candidates = preflight.matched(sources, saved.vocabulary, job.settings)
-        preflight.check_context(sources, saved.corpus.lengths.max())
+        preflight.check_context(sources, int(saved.corpus.lengths.max()))
     except ValueError as error:
         raise ValueError(f"the saved reference {saved.path} does not fit: {error}") from error
     del sources
@@ -139,7 +139,7 @@ def _plan_text(
     corpus, protocol = cut(job.text or read_text(None), source, job.settings)
     if writer is not reference:
         protocol = replace(protocol, rule=f"{protocol.rule} The chat template is {writer.name}'s.")
-    preflight.check_context([reference, *candidates], corpus.lengths.max())
+    preflight.check_context([reference, *candidates], int(corpus.lengths.max()))
     return lambda model: (corpus, protocol)
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.integer]
-Mask = NDArray[np.bool_]
+type Integers = NDArray[np.integer]
+type Mask = NDArray[np.bool_]
 
 
 class Sequence(NamedTuple):
@@ -39,7 +39,7 @@ class Corpus:
     document_names: list[str]
 
     @classmethod
-    def of(cls, sequences: list[Sequence], document_names: list[str]) -> "Corpus":
+    def of(cls, sequences: list[Sequence], document_names: list[str]) -> Corpus:
         return cls(
             np.concatenate([sequence.tokens for sequence in sequences]).astype(np.int32),
             np.concatenate([sequence.scored for sequence in sequences]),

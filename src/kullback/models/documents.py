@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-Message = dict[str, Any]
+type Message = dict[str, Any]
 _JSON = (".jsonl", ".ndjson", ".json")
 _FILE_NAME = re.compile(r"[\w~./\\-]+\.(txt|jsonl)")
 _MOST_BYTES = 10**9

@@ -16,7 +16,7 @@ from kullback.samples.multiplicity import holm
 CONFIDENCE = 0.95
 METHOD = "jackknife over sequences, 95% t interval"
 
-Floats = NDArray[np.floating]
+type Floats = NDArray[np.floating]
 
 
 def clustered_mean(

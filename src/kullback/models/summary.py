@@ -171,6 +171,6 @@ def _favourites(reference: SavedReference, scores: np.ndarray) -> list[tuple[Gue
 
     def best(side: str) -> list[Guess]:
         labels = map(label, shown[side]["guesses"][:, 0].tolist())
-        return list(map(Guess, labels, shown[side]["probabilities"][:, 0].tolist()))
+        return list(map(Guess, labels, shown[side]["probabilities"][:, 0].tolist(), strict=True))
 
     return list(zip(best("reference"), best("candidate"), strict=True))

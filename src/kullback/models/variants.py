@@ -13,7 +13,7 @@ DTYPES = {name: getattr(torch, name) for name in ("float64", "float32", "bfloat1
 _GROUP = 64
 
 # Changes a weight in place and returns its size in bytes, or None if it left the weight alone.
-Quantiser = Callable[[torch.Tensor], float | None]
+type Quantiser = Callable[[torch.Tensor], float | None]
 
 
 def _round_to_nearest(weight: torch.Tensor, bits: int) -> float:

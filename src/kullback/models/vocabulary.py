@@ -22,7 +22,7 @@ class Vocabulary:
     added: list[int]
 
     @classmethod
-    def of(cls, tokenizer: Any, classes: int) -> "Vocabulary":
+    def of(cls, tokenizer: Any, classes: int) -> Vocabulary:
         """The tokens that a model with `classes` logits can predict, without padding."""
         tokens = [""] * classes
         for token, index in tokenizer.get_vocab().items():
@@ -44,7 +44,7 @@ class Vocabulary:
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         return [decoder.decode(self._bytes(token)) for token in tokens]
 
-    def differences(self, other: "Vocabulary") -> list[int]:
+    def differences(self, other: Vocabulary) -> list[int]:
         """The ids that both have but that mean different things."""
         pairs = enumerate(zip(self.tokens, other.tokens, strict=False))
         unequal = (index for index, (ours, theirs) in pairs if ours != theirs and ours and theirs)

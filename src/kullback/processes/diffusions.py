@@ -99,7 +99,7 @@ def whitening(noise: Floats) -> Floats:
     try:
         with np.errstate(divide="raise"):
             return 1 / noise if noise.shape[-1] == 1 else np.linalg.inv(noise)
-    except (FloatingPointError, np.linalg.LinAlgError):
+    except FloatingPointError, np.linalg.LinAlgError:
         raise ValueError("volatility is zero or singular along the path") from None
 
 

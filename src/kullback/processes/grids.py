@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kullback.distributions.domains import FINITE, POSITIVE
 from kullback.distributions.formulas import numbers
 
-Floats = NDArray[Any]
+type Floats = NDArray[Any]
 
 
 def floats(name: str, x: Any) -> Floats:

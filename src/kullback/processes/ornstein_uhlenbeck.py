@@ -152,7 +152,7 @@ class OrnsteinUhlenbeck(Diffusion):
         times: Any = None,
         mean: float | None = None,
         method: Literal["exact", "continuous"] = "exact",
-    ) -> "OrnsteinUhlenbeck":
+    ) -> OrnsteinUhlenbeck:
         """The likeliest one-dimensional process and its `standard_errors`, given the first point.
 
         `path` is `(points,)`, or `(paths, points)` to pool several. A known `mean` is kept.

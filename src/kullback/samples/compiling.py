@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from kullback.engines.cpu.kernels import jit
 
-Function = Callable[..., Any]
+type Function = Callable[..., Any]
 helper = register_jitable(error_model="numpy")  # a function that compiled loops may call
 
 

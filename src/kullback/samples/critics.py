@@ -12,7 +12,7 @@ from kullback.samples.coordinates import leading_components
 from kullback.samples.terms import Floats
 
 # From a mask of the points to learn from, to (scores, points) for all the others.
-Critic = Callable[[NDArray[np.bool_]], Floats]
+type Critic = Callable[[NDArray[np.bool_]], Floats]
 
 
 def moment_critic(columns: Floats, labels: Floats, seed: int) -> Critic:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kullback.measures import Measure, resolve
 
-Measures = str | Measure | Iterable[str | Measure]
+type Measures = str | Measure | Iterable[str | Measure]
 
 
 def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> None:

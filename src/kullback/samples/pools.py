@@ -17,7 +17,7 @@ class Pool(NamedTuple):
     labels: Floats  # 1 for the first sample, 0 for the second
     weights: Floats  # a sample's sum to the number of independent points that it is worth
 
-    def at(self, places: NDArray[np.intp]) -> "Pool":
+    def at(self, places: NDArray[np.intp]) -> Pool:
         return Pool(*(field.take(places, axis=-1) for field in self))
 
     def sizes(self) -> tuple[int, int]:

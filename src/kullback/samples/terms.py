@@ -16,7 +16,7 @@ from kullback.engines.rowwise.entry import unit_pair, unit_term
 from kullback.measures import Estimate, Measure, Pair
 from kullback.measures.definition import checked_number
 
-Floats = NDArray[Any]
+type Floats = NDArray[Any]
 Kind = Literal["interval", "lower_bound", "uncalibrated"]
 
 NEIGHBOURS = "nearest neighbours"

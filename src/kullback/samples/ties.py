@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kullback.samples.inputs import Table
 
-Codes = NDArray[np.intp]
+type Codes = NDArray[np.intp]
 
 
 def row_codes(columns: NDArray[Any]) -> Codes | None:

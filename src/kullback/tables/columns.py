@@ -10,7 +10,7 @@ from kullback.tables.results import ColumnType, Retyped
 from kullback.tables.summaries import ColumnSummary, Histogram, TableSummary
 from kullback.tables.summaries.spellings import COMMA, POINT, RIVALS, SPELLINGS
 
-Sides = tuple[ColumnSummary, ColumnSummary]
+type Sides = tuple[ColumnSummary, ColumnSummary]
 
 ORDERED = ("number", "date", "boolean")
 _MOSTLY = 0.95

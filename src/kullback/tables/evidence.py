@@ -13,7 +13,7 @@ from scipy.special import erfc, gammaincc, gammainccinv, xlogy
 from kullback.tables.classes import Classes, bin_starts
 from kullback.tables.summaries.histogram import Counts, Floats
 
-Tests = list[tuple[float, float]]  # each one's weight and p-value
+type Tests = list[tuple[float, float]]  # each one's weight and p-value
 
 
 def p_value(classes: Classes, present: Counts, rows: Counts) -> float:

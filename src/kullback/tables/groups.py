@@ -1,7 +1,5 @@
 """Drift in each period or group, from a second pass that keeps a summary for each."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

@@ -4,8 +4,6 @@ A second pass counts every pair of columns in a few classes each. A pair's two t
 against the closest two that keep their own margins but share one pattern of association.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -96,7 +94,7 @@ def compare_pairs(sources: list[Source], columns: list[Counted], rule: Rule) -> 
     unit = effect_per_chi_squared(columns[0].rows)
     effects = np.clip((statistics - freedom) * unit, 0, np.log(2))
     most = effects + 2 * np.sqrt(2 * freedom * unit**2 + 4 * effects * unit)
-    verdicts = list(map(rule.verdict, p_values, effects, most))
+    verdicts = list(map(rule.verdict, p_values, effects, most, strict=True))
     order = sorted(range(len(first)), key=lambda at: (verdicts[at] != "drift", -effects[at]))
     pairs = []
     for at in order[: max(verdicts.count("drift"), _LISTED)]:

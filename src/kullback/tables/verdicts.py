@@ -33,7 +33,7 @@ class Counted:
     rows: Counts
 
     @staticmethod
-    def of(column: Column, reference: TableSummary, current: TableSummary) -> "Counted":
+    def of(column: Column, reference: TableSummary, current: TableSummary) -> Counted:
         sides = column.sides(reference, current)
         present = np.array([side.present for side in sides])
         rows = np.array([reference.rows, current.rows])
@@ -91,4 +91,4 @@ class Rule:
             return Finding(counted.column.name, verdict, effect, counted.noise_floor(), p_value)
 
         p_values = [evidence.p_value(each.classes, each.present, each.rows) for each in columns]
-        return list(map(finding, columns, self.adjusted(p_values)))
+        return list(map(finding, columns, self.adjusted(p_values), strict=True))

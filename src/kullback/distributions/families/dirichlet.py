@@ -21,7 +21,7 @@ from kullback.measures.definition import Namespace, Value
 class Dirichlet(NamedTuple):
     concentration: Array
 
-    def renyi(self, other: "Dirichlet", order: Any) -> Array:
+    def renyi(self, other: Dirichlet, order: Any) -> Array:
         p = POSITIVE.checked("p's concentration", self.concentration)
         q = POSITIVE.checked("q's concentration", other.concentration)
         if family.is_kl(order):

@@ -13,7 +13,7 @@ from kullback.distributions.domains import Domain
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Formula, Namespace, Value
 
-Values = tuple[Value, ...]
+type Values = tuple[Value, ...]
 
 
 def as_they_are(xp: Namespace, p: Values, q: Values) -> tuple[Values, Values]:
@@ -33,7 +33,7 @@ class Family:
     log_density: Formula | None = None  # (x, p), where the libraries' own lose their digits
     valid: Formula | None = None  # (p) -> whether parameters inside their domains fit together
     natural: bool = False  # the aligned parameters are the natural ones
-    at_one: "Family | None" = None  # quicker or further formulas, where the first parameter is 1
+    at_one: Family | None = None  # quicker or further formulas, where the first parameter is 1
 
 
 class Member(NamedTuple):
@@ -44,10 +44,12 @@ class Member(NamedTuple):
     shared: Values = ()  # what two members must agree on for the closed forms to hold
     stretch: Value = 1.0  # a shared scale, which only an entropy sees
 
-    def renyi(self, other: "Member", order: Any) -> Array | None:
+    def renyi(self, other: Member, order: Any) -> Array | None:
         """Rényi's divergence of a positive, finite order, or None where there is no closed form."""
         family, pair = self.family, [self, other]
-        if family is not other.family or not all(map(agree, self.shared, other.shared)):
+        if family is not other.family or not all(
+            map(agree, self.shared, other.shared, strict=True)
+        ):
             return None
         if is_kl(order):
             return _evaluated(_kl, _narrowest(*pair), pair)

@@ -18,8 +18,8 @@ from kullback.distributions.formulas import Floats, log_sum_exp, numbers, placed
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 
-Indices = NDArray[np.intp]
-LogDensity = Callable[[Floats, Indices], Array]  # (z, owner)
+type Indices = NDArray[np.intp]
+type LogDensity = Callable[[Floats, Indices], Array]  # (z, owner)
 
 _PROBES = np.array([[1.0], [16.0], [256.0]])
 
@@ -158,7 +158,7 @@ class Piece:
         return logs[last, each]
 
 
-Law = Sequence[Piece]
+type Law = Sequence[Piece]
 
 
 def with_shared_ends(laws: list[Law]) -> list[Law]:

@@ -21,7 +21,7 @@ class Panels(NamedTuple):
     start: Floats
     stop: Floats
 
-    def among(self, chosen: Floats) -> "Panels":
+    def among(self, chosen: Floats) -> Panels:
         return Panels(*(x[chosen] for x in self))
 
 

@@ -13,7 +13,7 @@ from kullback.distributions.line.rays import Lattice, Panels, Rays
 from kullback.engines.portable.namespace import ArrayNamespace
 
 # (xp, points, *log-densities) -> (a, b), for the value exp(a) b. NaN is a value not to be trusted.
-Integrand = Callable[..., tuple[Any, Any]]
+type Integrand = Callable[..., tuple[Any, Any]]
 
 NEGLIGIBLE = -36.0  # as a logarithm, beside 1
 _UNDERFLOW, _OVERFLOW = -600.0, -1e200  # the last log-density before such a false zero lies below

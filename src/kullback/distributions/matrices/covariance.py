@@ -16,7 +16,7 @@ from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise.exact import two_difference
 
 # (pick) -> the entries of the matrices that `pick` selects, as a sum of two stacks
-Entries = Callable[[Callable[[Array], Array]], tuple[Array, Array]]
+type Entries = Callable[[Callable[[Array], Array]], tuple[Array, Array]]
 
 
 class Flat(NamedTuple):
@@ -43,7 +43,7 @@ class Covariance(NamedTuple):
         high, low = self.entries(lambda x: x)
         return high + low
 
-    def beside(self, like: Array) -> "Covariance":
+    def beside(self, like: Array) -> Covariance:
         """The same in the array library of `like`."""
         if frameworks.is_torch(self.factor) or not frameworks.is_torch(like):
             return self
@@ -58,7 +58,7 @@ class Covariance(NamedTuple):
         flat = self.flat and Flat(*map(moved, self.flat[:3]), self.flat.tolerance)  # type: ignore[call-arg]
         return Covariance(moved(self.factor), entries, self.factor_is_exact, flat)
 
-    def scaled(self, by: Array) -> "Covariance":
+    def scaled(self, by: Array) -> Covariance:
         by = by[..., None, None]
 
         def entries(pick: Callable[[Array], Array]) -> tuple[Array, Array]:

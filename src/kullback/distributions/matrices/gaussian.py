@@ -27,7 +27,7 @@ class Gaussian(NamedTuple):
             return self.spread.beside(like)
         return covariance.from_low_rank("the covariance", *widened(*self.spread, like)[:2])
 
-    def renyi(self, other: "Gaussian", order: Any) -> Array:
+    def renyi(self, other: Gaussian, order: Any) -> Array:
         is_kl = family.is_kl(order)
         shift, order = _shift(self, other, order)
         if isinstance(self.spread, LowRank) and isinstance(other.spread, LowRank):
@@ -43,7 +43,7 @@ class Gaussian(NamedTuple):
         value = dense.kl(own, others, shift) if is_kl else _renyi(own, others, shift, order)
         return value if apart is None else frameworks.namespace(shift).where(apart, inf, value)
 
-    def never_meets(self, other: "Gaussian") -> bool:
+    def never_meets(self, other: Gaussian) -> bool:
         if isinstance(self.spread, LowRank) and isinstance(other.spread, LowRank):
             return False
         apart = _on_shared_support(self, other, _shift(self, other, 1)[0])[2]

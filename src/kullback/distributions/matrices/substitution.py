@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from kullback.engines.cpu.kernels import jit
 from kullback.engines.cpu.threads import in_parallel
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _WIDTH = 16
 _PAIRS_AT_ONCE = 512

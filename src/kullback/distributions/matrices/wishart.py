@@ -38,17 +38,17 @@ class Wishart(NamedTuple):
     def size(self) -> int:
         return self.scale.factor.shape[-1]
 
-    def _beside(self, like: Array) -> "Wishart":
+    def _beside(self, like: Array) -> Wishart:
         return Wishart(widened(self.df, like)[0], self.scale.beside(like))
 
-    def _kl(self, other: "Wishart") -> Array:
+    def _kl(self, other: Wishart) -> Array:
         drops = np.arange(self.size) / 2
         pivots = evaluate(_pivot_kl, self.df[..., None] / 2, other.df[..., None] / 2, drops)
         still = widened(drops * 0, self.df)[0]
         means = dense.kl(self.scale.scaled(self.df), other.scale.scaled(other.df), still)
         return other.df * means + pivots.sum(-1)
 
-    def renyi(self, other: "Wishart", order: Any) -> Array:
+    def renyi(self, other: Wishart, order: Any) -> Array:
         is_kl = family.is_kl(order)
         order = widened(order, self.scale.factor, other.scale.factor)[0]
         p, q, xp = self._beside(order), other._beside(order), ArrayNamespace([order])

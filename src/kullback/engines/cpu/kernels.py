@@ -96,7 +96,7 @@ def jit(
         kernel = numba.njit(**options)(function)
         kernel._cache = cache(function)
         kernel.compile(signature)
-    except (RuntimeError, OSError):
+    except RuntimeError, OSError:
         return numba.njit(signature, **options)(function)
     kernel.disable_compile()
     return kernel

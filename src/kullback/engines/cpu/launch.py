@@ -13,8 +13,8 @@ from kullback.engines.cpu.layouts import SHORT_ROW, SLOTS, Layout
 from kullback.engines.cpu.memory import Storage
 from kullback.engines.cpu.threads import in_parallel
 
-Offsets = NDArray[np.int64]
-Traced = Callable[..., Any]  # see `Plan.task`
+type Offsets = NDArray[np.int64]
+type Traced = Callable[..., Any]  # see `Plan.task`
 
 ENTRIES_PER_BLOCK = 1 << 18  # fixed, so that the number of threads never changes a result
 _LONG_ROW = 4 * ENTRIES_PER_BLOCK
@@ -29,7 +29,7 @@ class Operand(NamedTuple):
     picks: Offsets | None = None  # bytes from its start to each row, if they are not its own rows
 
     @classmethod
-    def of(cls, array: NDArray[Any], leading: tuple[int, ...]) -> "Operand":
+    def of(cls, array: NDArray[Any], leading: tuple[int, ...]) -> Operand:
         """Every row of `array`, broadcast to the `leading` shape."""
         if array.shape[:-1] != leading:
             array = np.broadcast_to(array, (*leading, array.shape[-1]))
@@ -48,7 +48,7 @@ class Operand(NamedTuple):
     def offsets(self) -> Offsets:
         return np.arange(self.size) * self.array.strides[0] if self.picks is None else self.picks
 
-    def rows(self, chosen: slice | NDArray[np.intp]) -> "Operand":
+    def rows(self, chosen: slice | NDArray[np.intp]) -> Operand:
         if self.picks is not None:
             return Operand(self.array, self.picks[chosen])
         if isinstance(chosen, slice):
@@ -100,11 +100,11 @@ class Launch(NamedTuple):
         blocks = [slice(i, i + size) for i in range(0, out.size, size)]
         return sum(in_parallel(lambda rows: self.rows(rows)._run(kernel, out[rows]), blocks))
 
-    def _each(self, change: Callable[[Operand], Operand]) -> "Launch":
+    def _each(self, change: Callable[[Operand], Operand]) -> Launch:
         inputs, target = list(map(change, self.inputs)), self.target and change(self.target)
         return Launch(self.task, self.numbers, inputs, self.single, target)
 
-    def rows(self, rows: slice | NDArray[np.intp]) -> "Launch":
+    def rows(self, rows: slice | NDArray[np.intp]) -> Launch:
         return self._each(lambda x: x.rows(rows))
 
     def _run(self, kernel: Kernel, out: NDArray[np.float64], scratch: Any = _NO_SCRATCH) -> int:

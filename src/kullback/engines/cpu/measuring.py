@@ -13,7 +13,7 @@ from kullback.engines.cpu.memory import Storage
 from kullback.engines.rowwise import Care, Job, Output, Task
 from kullback.measures import Measure
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 class _Attempt(NamedTuple):
@@ -109,6 +109,6 @@ def can_compile(measure: Measure) -> bool:
     task = Job(measure, "logits", (0.0, 0.0)).task("careful", output=1)
     try:
         assemble(Plan(task, "along", (Storage("float64", True),) * 2, False, compact=True))
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         return False
     return True

@@ -21,7 +21,7 @@ from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise import Job
 from kullback.measures import PROBABILITY, Measure, Shortcut
 
-Matrix = NDArray[np.float64]
+type Matrix = NDArray[np.float64]
 
 _TILE_ROWS, _TILE_ENTRIES = 2048, 1 << 22
 _CACHED_ENTRIES = 1 << 15  # of the second matrix, which every row of the first passes over

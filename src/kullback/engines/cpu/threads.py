@@ -6,10 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count() -> int:
@@ -22,7 +18,7 @@ def thread_count() -> int:
         return count()  # which a DataLoader's workers set to 1
     if (setting := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         return max(int(setting), 1)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @cache
@@ -34,7 +30,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """`work` on each item, in their order. The caller works too, so a busy pool cannot stall it."""
     helpers = min(thread_count(), len(items)) - 1 if len(items) > 1 else 0
     if helpers == 0:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-Array = Any
+type Array = Any
 
 
 def is_torch(x: Any) -> bool:

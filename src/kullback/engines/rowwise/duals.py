@@ -1,7 +1,5 @@
 """Numbers that carry their derivative, so that a formula for a term gives its slope as well."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from math import log
 from typing import Any

@@ -62,7 +62,7 @@ class Weights:
         log_share = xp.log_quotient(xp.guard(~faint, self.weight(x), self.unit), self.unit)
         return xp.patch(faint, log_share, lambda: xp.log(x) - xp.log(self.top)) - self.log_excess
 
-    def log_ratio_to(self, other: "Weights") -> Formula:
+    def log_ratio_to(self, other: Weights) -> Formula:
         """log(p/q) to its last digits, but for one shift that the row's classes have in common."""
         xp = self.xp
         mass, other_mass = xp.detach(self.mass), xp.detach(other.mass)
@@ -103,7 +103,7 @@ class Logits:
     def log_prob(self, x: Value) -> Value:
         return (self.xp.guard(x > -inf, x, self.top) - self.top) * self.sharpness - self.log_excess
 
-    def log_ratio_to(self, other: "Logits") -> Formula:
+    def log_ratio_to(self, other: Logits) -> Formula:
         """log(p/q) to its last digits, but for one shift that the row's classes have in common."""
         xp = self.xp
         offset, offset_error = two_difference(self.top, other.top)

@@ -4,8 +4,6 @@ Running a formula on them, once, writes its kernel. Nothing is reordered or fuse
 formula's back, so compensated arithmetic holds and results do not depend on an optimiser.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

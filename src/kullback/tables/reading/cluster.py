@@ -14,7 +14,7 @@ from kullback.extras import require
 from kullback.tables.reading import files
 from kullback.tables.reading.files import Reading
 from kullback.tables.reading.sources import Source, as_one, is_dask_frame, open_source
-from kullback.tables.summaries.summary import Merged
+from kullback.tables.summaries.summary import Mergeable
 
 _CONNECT_SECONDS = 10
 
@@ -24,7 +24,7 @@ class _Folded:
     summaries: list[Any]  # one, or none for a part without rows
     reading: Reading
 
-    def merge(self, other: "_Folded") -> "_Folded":
+    def merge(self, other: _Folded) -> _Folded:
         reading = replace(self.reading)
         reading.learn(other.reading)
         return _Folded(as_one(self.summaries + other.summaries), reading)
@@ -39,7 +39,7 @@ def _fold_part(source: Source, summarise: Any, part: Any) -> _Folded:
 class ClusterSource(Source):
     scheduler: Any = None
 
-    def summaries(self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
+    def summaries[Merged: Mergeable](self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
         import dask
 
         settings = Source(self.name, [], self.read, self.reading, self.rewrites)

@@ -44,7 +44,7 @@ class Reading:
     sparse: bool = False  # a row may leave out a column that it has no value for
     notes: set[str] = field(default_factory=set)
 
-    def learn(self, other: "Reading") -> None:
+    def learn(self, other: Reading) -> None:
         """Take in what was learnt from other files of the same table."""
         self.typed &= other.typed
         self.semicolons |= other.semicolons

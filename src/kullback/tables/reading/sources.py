@@ -15,7 +15,7 @@ import pyarrow as pa
 from kullback.arrays.lazy import is_lazy
 from kullback.tables.reading import files
 from kullback.tables.reading.files import Reading
-from kullback.tables.summaries.summary import Merged, counts_rows
+from kullback.tables.summaries.summary import Mergeable, counts_rows
 
 _MOST_THREADS = 4  # each holds a block
 
@@ -30,7 +30,9 @@ class Source:
     reading: Reading
     rewrites: dict[str, Callable[[pa.ChunkedArray], pa.Array]] = field(default_factory=dict)
 
-    def fold(self, summarise: Callable[[pa.Table], Merged], *, by_columns: bool = False) -> Merged:
+    def fold[Merged: Mergeable](
+        self, summarise: Callable[[pa.Table], Merged], *, by_columns: bool = False
+    ) -> Merged:
         """The merged summaries of all blocks. `summarise` can be pickled, as can its result.
 
         `by_columns` says that it takes one column at a time, which allows much longer blocks.
@@ -40,7 +42,7 @@ class Source:
             raise ValueError(f"{self.name} has no rows")
         return found[0]
 
-    def summaries(self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
+    def summaries[Merged: Mergeable](self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
         """The one summary of all blocks, or none if there are no rows."""
         return as_one(_in_threads(lambda block: summarise(self._prepared(block)), self._blocks()))
 
@@ -76,7 +78,7 @@ def _alike(first: pa.Table, second: pa.Table) -> bool:
     return first.schema == second.schema and counts_rows(first) == counts_rows(second)
 
 
-def as_one(summaries: Iterable[Merged]) -> list[Merged]:
+def as_one[Merged: Mergeable](summaries: Iterable[Merged]) -> list[Merged]:
     one: list[Merged] = []
     for each in summaries:
         one = [one[0].merge(each) if one else each]
@@ -122,7 +124,7 @@ def _from_series(series: Any) -> Any:
         array = pa.array(series, from_pandas=True)
         if "extension<" not in str(array.type):  # such as periods and intervals
             return array
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         pass  # mixed objects are compared as the text that a CSV file would hold
     return pa.array([*map(str, series)], pa.large_string(), mask=series.isna().to_numpy())
 
@@ -153,7 +155,9 @@ def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
 
 
-def _in_threads(work: Callable[[pa.Table], Merged], blocks: Iterator[pa.Table]) -> Iterator[Merged]:
+def _in_threads[Merged: Mergeable](
+    work: Callable[[pa.Table], Merged], blocks: Iterator[pa.Table]
+) -> Iterator[Merged]:
     threads = min(pa.cpu_count(), _MOST_THREADS)
     if threads == 1:
         yield from map(work, blocks)

@@ -4,17 +4,15 @@ Rounding drops the fewest low bits of the float that bring the values under a ca
 in advance, an outlier costs one cell, and the result does not depend on how rows fall into blocks.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Counts = NDArray[np.int64]
-Bits = NDArray[np.uint64]
+type Floats = NDArray[np.float64]
+type Counts = NDArray[np.int64]
+type Bits = NDArray[np.uint64]
 
 _MOST_CELLS = 1 << 12
 _MOST_WHOLE_CELLS = 1 << 16  # whole numbers may be codes, which rounding would confuse

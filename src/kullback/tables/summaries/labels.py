@@ -4,8 +4,6 @@ Past 65,536 different strings the histogram's rounding puts them in buckets, and
 frequent keep their names. Names never affect a verdict.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

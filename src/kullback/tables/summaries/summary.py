@@ -1,12 +1,10 @@
 """From a block of rows to the summary of each of its columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -38,10 +36,9 @@ class Mergeable(Protocol):
     def merge(self, other: Self) -> Self: ...
 
 
-Merged = TypeVar("Merged", bound=Mergeable)
-
-
-def merge_by_key(first: Mapping[str, Merged], second: Mapping[str, Merged]) -> dict[str, Merged]:
+def merge_by_key[Merged: Mergeable](
+    first: Mapping[str, Merged], second: Mapping[str, Merged]
+) -> dict[str, Merged]:
     both = {key: first[key].merge(second[key]) for key in first if key in second}
     return {**first, **second, **both}
 
