@@ -1,7 +1,7 @@
 """Rows made ready to meet one set of centres after another."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats, dense, spans
 from kullback.engines.cpu.threads import in_parallel, thread_count
-from kullback.measures.generators import Potential
-
-Result = TypeVar("Result")
+from kullback.measures.generators.potential import Potential
 
 
 class Blocks:
@@ -33,7 +31,7 @@ class Blocks:
         self.sides = in_parallel(self._side, self.spans) if kept else [None] * len(self.spans)
 
     @classmethod
-    def around(cls, potential: Potential, rows: Any, centres: Floats) -> "Blocks":
+    def around(cls, potential: Potential, rows: Any, centres: Floats) -> Blocks:
         """Rows that are only to be given to the nearest of these centres."""
         mean = centres.sum(axis=0, dtype=float) / len(centres)
         return cls(Expansion(potential, mean, rows, screen=True), rows, len(centres), kept=False)
@@ -41,7 +39,7 @@ class Blocks:
     def _side(self, span: slice, own: bool = True) -> Side:
         return self.expansion.first(self.rows[span] if len(self.spans) > 1 else self.rows, own)
 
-    def _each(
+    def _each[Result](
         self, work: Callable[[Side, slice], Result], part: slice = slice(None)
     ) -> list[Result]:
         jobs = list(zip(self.sides[part], self.spans[part], strict=True))
@@ -79,12 +77,6 @@ class Blocks:
 
         labels, least = map(np.concatenate, zip(*self._each(find), strict=True))
         return labels, least
-
-    def spread(self, anchor: Floats) -> Floats:
-        """Each point's divergence from the anchor, around which they were expanded."""
-        own = np.concatenate(self._each(lambda side, _: side.own))
-        usable = not (self.expansion.sparse or np.isnan(own).any())
-        return own if usable else self.nearest(anchor[None])[1]
 
     def lowered(self, least: Floats, centres: Floats) -> list[Floats]:
         """For each block, what each of a few centres would make of `least`, to three digits."""

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from kullback.bregman.generator import Generator
-from kullback.measures import generators
 from kullback.measures.definition import checked_number
-from kullback.measures.generators import Potential
+from kullback.measures.generators import coupled, separable
+from kullback.measures.generators.potential import Potential
 
 
 class Named(Generator):
@@ -27,37 +27,37 @@ class Named(Generator):
 class SquaredEuclidean(Named):
     """‖x‖², which gives ‖x - y‖²."""
 
-    definition = generators.SQUARES
+    definition = separable.SQUARES
 
 
 class NegativeEntropy(Named):
     """Σ x log x for x ≥ 0, which gives the generalised KL divergence Σ x log(x/y) - x + y."""
 
-    definition = generators.NEGATIVE_ENTROPY
+    definition = separable.NEGATIVE_ENTROPY
 
 
 class Burg(Named):
     """-Σ log x for x > 0, which gives the Itakura-Saito divergence Σ x/y - log(x/y) - 1."""
 
-    definition = generators.BURG
+    definition = separable.BURG
 
 
 class BinaryEntropy(Named):
     """Σ x log x + (1 - x) log(1 - x) on [0, 1], which gives the coins' summed KL divergences."""
 
-    definition = generators.BINARY_ENTROPY
+    definition = separable.BINARY_ENTROPY
 
 
 class LogSumExp(Named):
     """log(1 + Σ exp x). With a last logit of 0 added, d(x, y) is KL(softmax y ‖ softmax x)."""
 
-    definition = generators.LOG_SUM_EXP
+    definition = coupled.LOG_SUM_EXP
 
 
 class LogDet(Named):
     """-log det X on covariance matrices `(..., n, n)`, which gives tr(XY⁻¹) - log det(XY⁻¹) - n."""
 
-    definition = generators.LOG_DET
+    definition = coupled.LOG_DET
 
 
 class Beta(Named):
@@ -68,7 +68,7 @@ class Beta(Named):
 
     def __init__(self, beta: float) -> None:
         beta = checked_number("beta", beta, -100, 100)
-        self.definition, self.arguments = generators.power(beta), (beta,)
+        self.definition, self.arguments = separable.power(beta), (beta,)
         super().__init__()
 
 
@@ -82,5 +82,5 @@ class Mahalanobis(Named):
         if not LogDet().contains(precision):
             raise ValueError("precision must be finite, symmetric and positive definite")
         root = np.linalg.cholesky((precision + precision.T) / 2)
-        self.definition, self.arguments = generators.Quadratic(root), (precision,)
+        self.definition, self.arguments = coupled.Quadratic(root), (precision,)
         super().__init__()

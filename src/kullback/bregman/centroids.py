@@ -12,7 +12,7 @@ from kullback.bregman.solving import ConvergenceError, crossing, line_search
 from kullback.bregman.space import NUMPY, Floats, Space, blockwise
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import checked_number
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 class _Members:

@@ -1,17 +1,18 @@
 """A weighted data set as k-means and EM see it: its starts, and the rule for zeros."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from math import log
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kullback.bregman.blocks import Blocks
-from kullback.bregman.expansion import Expansion, on_edges
+from kullback.bregman.expansion import Expansion, on_edges, picked
 from kullback.bregman.lloyd import Summary, summary_of
-from kullback.bregman.space import Floats, dense, is_sparse, measured, spans
+from kullback.bregman.space import Floats, is_sparse, measured, spans
 from kullback.engines.cpu import nearest_points
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 class Survey(NamedTuple):
@@ -23,14 +24,14 @@ class Survey(NamedTuple):
     touches_an_edge: bool
 
     @staticmethod
-    def of(potential: Potential, rows: Any, weights: Floats) -> "Survey":
+    def of(potential: Potential, rows: Any, weights: Floats) -> Survey:
         ends, together = _column_ranges(rows), np.zeros(len(weights), np.int32)
         (mean,) = summary_of(rows, weights / weights.sum(), together, 1).sums
         touches = _touches_an_edge(potential, ends if potential.separable else rows)
         return Survey(weights.sum(), mean, ends, touches)
 
     @staticmethod
-    def joined(surveys: "list[Survey]") -> "Survey":
+    def joined(surveys: list[Survey]) -> Survey:
         weights, means, ends, touches = map(np.array, zip(*surveys, strict=True))
         ends = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
         return Survey(weights.sum(), weights / weights.sum() @ means, ends, bool(touches.any()))
@@ -47,7 +48,7 @@ class Lottery:
     def drawn(self, shares: Floats) -> Floats:
         steps = self.stakes.take(self.order).cumsum()
         places = steps[:-1].searchsorted(shares * steps[-1], side="right")
-        return dense(self.blocks.rows[self.order[places]])
+        return picked(self.blocks.rows, self.order[places])
 
     def costs(self, candidates: Floats) -> Floats:
         self.parts = self.blocks.lowered(self.least, candidates)
@@ -65,8 +66,6 @@ class Data(ABC):
 
     Centres that are made of single points stay with the rows, so are opaque until a step is taken.
     """
-
-    information: float
 
     def __init__(
         self, potential: Potential, survey: Survey, clusters: int, smoothing: float
@@ -90,7 +89,7 @@ class Data(ABC):
 
     @abstractmethod
     def outcome(self, centres: Floats) -> tuple[Floats, Any, float, int]:
-        """The centres, the labels if they are at hand, the inertia, and how many clusters have points."""
+        """The centres, any labels at hand, the inertia, and how many clusters have points."""
 
     @abstractmethod
     def refilled(self, centres: Floats, empty: Any) -> Floats:
@@ -130,9 +129,14 @@ class Data(ABC):
             summary += Summary(phantom * self.anchor, np.array(phantom))
         return np.minimum(np.maximum(summary.means(), self.range[0]), self.range[1])
 
+    @cached_property
+    def information(self) -> float:
+        return self.outcome(self.anchor[None])[2] / self.weight
+
     def has_settled(self, centres: Floats, earlier: Floats, tolerance: float) -> bool:
         """For squared distances, this is scikit-learn's rule."""
-        return self.movement(centres, earlier) <= tolerance * self.information / self.anchor.size
+        allowed = tolerance and tolerance * self.information / self.anchor.size
+        return self.movement(centres, earlier) <= allowed
 
 
 class InMemory(Data):
@@ -150,7 +154,6 @@ class InMemory(Data):
         super().__init__(potential, Survey.of(potential, rows, weights), clusters, smoothing)
         self.rows, self.weights = rows, weights
         self.blocks = Blocks(Expansion(potential, self.anchor, rows, screen=hard), rows, clusters)
-        self.information = float(weights @ self.blocks.spread(self.anchor) / self.weight)
 
     def lottery(self, direction: Floats) -> Lottery:
         return Lottery(self.blocks, self.weights, direction)
@@ -170,7 +173,7 @@ class InMemory(Data):
     def refilled(self, centres: Floats, empty: Any) -> Floats:
         _, least = self.blocks.nearest(centres[~empty])
         for cluster in np.flatnonzero(empty):
-            centres[cluster] = self.centres_at(dense(self.rows[[least.argmax()]]))[0]
+            centres[cluster] = self.centres_at(picked(self.rows, least.argmax(keepdims=True)))[0]
             least = np.hstack(self.blocks.lowered(least, centres[[cluster]]))[0]
         return centres
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from kullback.bregman.space import NUMPY, Floats, dense, is_sparse, measured, spans
 from kullback.engines.cpu import nearest, nearest_points
 from kullback.engines.cpu.threads import in_parallel
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
-Indices = NDArray[np.int64]
+type Indices = NDArray[np.int64]
 
 FEW_ENTRIES = 1 << 12  # of points, which do not repay finding out whether float32 will do
 
@@ -22,6 +22,22 @@ def on_edges(potential: Potential, points: Any) -> Any:
     """The coordinates at which the gradient is not finite."""
     with np.errstate(all="ignore"):
         return ~np.isfinite(potential.gradient(NUMPY, dense(points).astype(float)))
+
+
+def picked(points: Any, rows: Indices) -> NDArray[Any]:
+    """Those rows, in a dense array."""
+    if not is_sparse(points):
+        return points[rows]
+    out = np.zeros((len(rows), points.shape[1]))
+    for row, start, stop in zip(out, points.indptr[rows], points.indptr[rows + 1], strict=True):
+        row[points.indices[start:stop]] = points.data[start:stop]
+    return out
+
+
+def _sparse_product(pattern: Any, entries: Floats, right: Floats) -> Floats:
+    out = np.empty((pattern.shape[0], right.shape[1]))
+    nearest_points.sparse_product(entries, pattern.indices, pattern.indptr, right, out)
+    return out
 
 
 class Side(NamedTuple):
@@ -34,7 +50,7 @@ class Side(NamedTuple):
     size: Floats  # bounds the features and their rounding
     edges: NDArray[np.bool_] | None = None  # the coordinates at which the gradient is infinite
 
-    def rows(self, chosen: Any) -> "Side":
+    def rows(self, chosen: Any) -> Side:
         points, edges = self.points[chosen], None if self.edges is None else self.edges[chosen]
         features = points if self.features is self.points else self.features[chosen]
         return Side(points, self.is_first, features, self.own[chosen], self.size[chosen], edges)
@@ -44,7 +60,7 @@ class Expansion:
     """Around a `mean`, for first arguments like `points`.
 
     Those may be a CSR array, which stays sparse if the generator is separable. Products that only
-    `screen` are in float32, which is twice as fast, unless the points are sparse or of extreme size.
+    `screen` are in float32, which is twice as fast, if the points are dense and of ordinary size.
     """
 
     def __init__(self, potential: Potential, mean: Floats, points: Any, screen: bool) -> None:
@@ -60,7 +76,8 @@ class Expansion:
             # What rounds a gradient, beyond its own size.
             self.noise = self._norms(np.fmax(np.abs([self.slope, drift]), 0)).sum()
             single = screen and not is_sparse(points) and self._fits_float32(points)
-        self.dtype, self.unit = (np.float32, 2.0**-24) if single else (np.float64, 2.0**-53)
+        self.dtype: Any = np.float32 if single else np.float64
+        self.unit = 2.0**-24 if single else 2.0**-53
         self.rounding = self.unit * (mean.size + 8)
         self.origin = np.zeros(mean.size) if self.sparse else self.reference
 
@@ -85,49 +102,45 @@ class Expansion:
         nearest_points.centre(np.ascontiguousarray(rows), columns, origin, norms)
         return columns.T, norms
 
-    def _bounded(self, own: Floats, size: Floats, noise: float = 0.0) -> tuple[Floats, Floats]:
+    def _side(self, *fields: Any, noise: float = 0.0) -> Side:
+        side = Side(*fields)
         # Within these limits no product overflows, and the bound covers any that underflows.
-        limit = 1e15 if self.dtype == np.float32 else 1e140
-        size += noise + 1 / limit
-        if not (usual := (size < limit) & (np.abs(own) < limit * limit)).all():
-            own[~usual], size[~usual] = np.nan, np.inf
-        return own, size
+        nearest.bound(side.own, side.size, noise, 1e15 if self.dtype == np.float32 else 1e140)
+        return side
 
     def first(self, x: Any, own: bool = True) -> Side:
-        """Without their `own` part, the points serve only `closest`, `paired` and `nearest_centres`."""
+        """Without their `own` part, points serve only `closest`, `paired` and `nearest_centres`."""
         if self.sparse:
-            return self._sparse_first(x)
+            size = _sparse_product(x, np.abs(x.data), np.ones((x.shape[1], 1)))[:, 0]
+            return self._side(x, True, x, self._sparse_own(x) if own else np.zeros(len(size)), size)
         features, size = self._centred(rows := dense(x), self.reference)
         part = measured(self.potential, rows, self.reference) if own else np.zeros(len(rows))
-        return Side(x, True, features, *self._bounded(part, size))
+        return self._side(x, True, features, part, size)
 
-    def _sparse_first(self, x: Any) -> Side:
-        """Around 0, its own part is d(x, r) - d(0, r), to which zeros add nothing."""
-        reference, sums = self.reference[:, None], np.zeros((2, x.shape[0]))
-        filled = np.flatnonzero(np.diff(x.indptr))
+    def _sparse_own(self, x: Any) -> Floats:
+        """Around 0, it is d(x, r) - d(0, r), to which zeros add nothing."""
+        reference = self.reference[:, None]
         terms = measured(self.potential, x.data[:, None], reference.take(x.indices, axis=0))
+        at_zero = measured(self.potential, np.zeros(1), reference)[:, None]
+        stored = _sparse_product(x, terms, np.ones_like(reference))
         with np.errstate(all="ignore"):
-            terms -= measured(self.potential, np.zeros(1), reference).take(x.indices)
-            sums[:, filled] = [np.add.reduceat(v, x.indptr[filled]) for v in (terms, abs(x.data))]
-        return Side(x, True, x, *self._bounded(*sums))
+            return (stored - _sparse_product(x, np.broadcast_to(1.0, x.nnz), at_zero))[:, 0]
 
     def second(self, y: NDArray[Any]) -> Side:
         potential, edges, inner = self.potential, None, y.astype(float, copy=False)
         with np.errstate(all="ignore"):
-            slopes, surplus = (
-                potential.gradient(NUMPY, inner).astype(float, copy=False),
-                np.zeros(1),
-            )
-            if potential.separable and (steep := np.isinf(slopes)).any():
+            slopes = potential.gradient(NUMPY, inner).astype(float, copy=False)
+            if potential.separable and np.count_nonzero(steep := np.isinf(slopes)):
                 # A finite pair agrees on these coordinates, so any value may stand in for them.
                 inner, edges = np.where(steep, self.reference, inner), steep
-                slopes, surplus = np.where(steep, self.slope, slopes), measured(potential, y, inner)
-            own = measured(potential, self.origin, inner) - surplus
+                slopes = np.where(steep, self.slope, slopes)
+            own = measured(potential, self.origin, inner)
+            own = own if edges is None else own - measured(potential, y, inner)
             features, size = self._centred(slopes, self.slope)
             size = self._norms(slopes - self.slope) if self.sparse else size
             # `matrix` counts on more roundings of the product than a gradient suffers.
             noise = 2.0**-53 / self.unit * self.noise / min(y.shape[1] / 16 + 2, 34)
-        return Side(y, False, features, *self._bounded(own, size, noise), edges)
+        return self._side(y, False, features, own, size, edges, noise=noise)
 
     def products(self, rows: Side, columns: Side) -> NDArray[Any]:
         if not self.sparse:
@@ -135,9 +148,7 @@ class Expansion:
                 return rows.features @ columns.features.T
         if not rows.is_first:
             return np.ascontiguousarray(self.products(columns, rows).T)
-        x, out = rows.features, np.empty((len(rows.own), len(columns.own)))
-        nearest_points.sparse_product(x.data, x.indices, x.indptr, columns.features.T, out)
-        return out
+        return _sparse_product(rows.points, rows.points.data, columns.features.T)
 
     def barriers(self, rows: Side, columns: Side) -> NDArray[np.float32] | None:
         """Infinity for the pairs in which x leaves an edge that y is on, and 0 for the others."""
@@ -160,7 +171,7 @@ class Expansion:
         (x, i), (y, j) = ((rows, i), (columns, j))[:: 1 if rows.is_first else -1]
         values = np.empty(i.size)
         for span in spans(i.size, (1 << 16) // x.points.shape[1]):
-            values[span] = measured(self.potential, dense(x.points[i[span]]), y.points[j[span]])
+            values[span] = measured(self.potential, picked(x.points, i[span]), y.points[j[span]])
         return values
 
     def paired(self, x: Side, y: Side, chosen: NDArray[Any]) -> Floats:
@@ -169,8 +180,9 @@ class Expansion:
             return measured(self.potential, x.points, y.points.take(chosen, axis=0))
         if not self.sparse or y.edges is not None:
             return self.exact(x, np.arange(len(chosen)), y, chosen)
-        values = x.own + y.own[chosen] - self.products(x, y)[np.arange(len(chosen)), chosen]
-        i = np.flatnonzero(~(values > 1e-3 * (np.abs(x.own) + y.own[chosen])))
+        own = x.own if x.own.any() else self._sparse_own(x.points)
+        values = own + y.own[chosen] - self.products(x, y)[np.arange(len(chosen)), chosen]
+        i = np.flatnonzero(~(values > 1e-3 * (np.abs(own) + y.own[chosen])))
         values[i] = self.exact(x, i, y, chosen[i])
         return values
 

@@ -1,7 +1,5 @@
 """A generator as callers hold it: its functions on arrays, and its algebra."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Callable
 from functools import cached_property, partial
@@ -15,7 +13,8 @@ from kullback.bregman.given import Given
 from kullback.bregman.legendre import Legendre, conjugate_of
 from kullback.bregman.points import Points, flattened
 from kullback.measures.definition import Formula, checked_number
-from kullback.measures.generators import Interval, Potential, Sum, Transformed
+from kullback.measures.generators.domains import Interval
+from kullback.measures.generators.potential import Potential, Sum, Transformed
 
 
 def positive_number(name: str, value: float) -> float:

@@ -9,8 +9,8 @@ from kullback.bregman.numerical import called, derivative, refined
 from kullback.bregman.space import NUMPY, Space
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Formula
-from kullback.measures.generators import Interval, Potential
-from kullback.measures.generators.potential import difference
+from kullback.measures.generators.domains import Interval
+from kullback.measures.generators.potential import Potential, difference
 
 
 class Given(Potential):

@@ -8,12 +8,12 @@ from kullback.bregman.solving import hessians, invert_gradient
 from kullback.bregman.space import NUMPY, Space
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Formula
-from kullback.measures.generators import Domain, Potential
-from kullback.measures.generators.potential import difference
+from kullback.measures.generators.domains import Domain
+from kullback.measures.generators.potential import Potential, difference
 
 
 class _Gradients(Domain):
-    def __init__(self, dual: "Legendre") -> None:
+    def __init__(self, dual: Legendre) -> None:
         self.dual, self.primal = dual, dual.primal
 
     def __str__(self) -> str:

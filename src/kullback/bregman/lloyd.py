@@ -1,7 +1,5 @@
 """One step of k-means, as a sum of summaries of blocks of points."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +11,9 @@ from kullback.bregman.space import Floats, is_sparse, spans
 from kullback.engines.cpu import nearest, nearest_points
 from kullback.engines.cpu.nearest_vectors import PANEL_BYTES, WIDEST_PANEL
 
-Labels = NDArray[np.int32]
+type Labels = NDArray[np.int32]
 
-TILE_ENTRIES = 1 << 16  # of the products, which stay in the cache until they are read
+TILE_ENTRIES = 1 << 17  # of the products, which stay in the cache until they are read
 
 
 @dataclass(frozen=True)
@@ -39,23 +37,20 @@ class Summary:
 
 def nearest_centres(expansion: Expansion, block: Side, centres: Side) -> Labels:
     """The exact nearest centre of each point, and the first of any that tie."""
-    count, dtype = len(centres.own), expansion.dtype
-    labels = np.empty(len(block.own), np.int32)
-    low = (centres.own - np.abs(centres.own) * (4 * expansion.unit + 1e-13)).astype(dtype)
-    error = (centres.size * expansion.rounding).astype(dtype)
-    sizes = block.size.astype(dtype, copy=False)
-    narrow = centres.features.shape[1] <= WIDEST_PANEL and sizes.nbytes >= PANEL_BYTES
+    count, size = centres.features.shape
+    labels, error = np.empty(len(block.own), np.int32), centres.size * expansion.rounding
+    narrow = size <= WIDEST_PANEL and len(labels) * centres.features.itemsize >= PANEL_BYTES
     if narrow and not expansion.sparse and centres.edges is None:
-        nearest.least_of_product(centres.features, block.features.T, low, error, sizes, labels)
+        factors = centres.features, block.features.T
+        nearest.least_of_product(*factors, centres.own, error, block.size, labels)
     else:
-        tiles = spans(len(labels), max(TILE_ENTRIES // count, 256))
-        for span in tiles:
+        for span in (tiles := spans(len(labels), max(TILE_ENTRIES // count, 256))):
             tile = block.rows(span) if len(tiles) > 1 else block
             products = expansion.products(centres, tile)
             if (barriers := expansion.barriers(centres, tile)) is not None:
                 products[barriers > 0] = -np.inf
-            nearest.least(products, low, error, sizes[span], labels[span])
-    doubtful = np.flatnonzero((labels < 0) | np.isnan(low).any())
+            nearest.least(products, centres.own, error, tile.size, labels[span])
+    (doubtful,) = (labels < 0).nonzero()
     for span in spans(len(doubtful), TILE_ENTRIES // count):
         labels[doubtful[span]] = expansion.closest(block.rows(doubtful[span]), centres)
     return labels

@@ -9,7 +9,7 @@ from scipy import linalg
 from kullback.bregman.generator import Generator, positive_integer
 from kullback.bregman.space import Floats
 
-Distance = Callable[[Floats, Floats], float]
+type Distance = Callable[[Floats, Floats], float]
 
 
 class Counterexample(NamedTuple):

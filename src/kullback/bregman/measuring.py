@@ -14,7 +14,7 @@ from kullback.bregman.space import NUMPY, NUMPY_SINGLE, Floats, Space, is_sparse
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.measuring import in_blocks
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 _SPACES = {xp.dtype: xp for xp in (NUMPY, NUMPY_SINGLE)}
 

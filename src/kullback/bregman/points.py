@@ -12,7 +12,7 @@ from kullback.arrays.labels import is_labelled
 from kullback.bregman.space import NUMPY, NUMPY_SINGLE, Floats, Space, blockwise
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 def flattened(potential: Potential, name: str, x: Array) -> Array:

@@ -8,7 +8,7 @@ from scipy import sparse
 from kullback.arrays import conversion
 from kullback.bregman.points import check_domain, check_size, flattened
 from kullback.bregman.space import dense, spans
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 def checked_rows(potential: Potential, name: str, x: Any) -> Any:

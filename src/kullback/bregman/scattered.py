@@ -17,7 +17,7 @@ from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.scattered_lottery import ScatteredLottery, row_of
 from kullback.bregman.space import Floats, measured
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 def in_rows(potential: Potential, X: Any) -> Any:
@@ -81,14 +81,15 @@ class Scattered(Data):
                 raise ValueError(f"sample_weight must have shape {X.shape[:1]}, one a point")
             shares = weights.rechunk(X.chunks[:1]).to_delayed()
         starts, blocks = np.cumsum([0, *X.chunks[0][:-1]]).tolist(), X.to_delayed().flat
-        parts = list(map(partial(dask.delayed(_part), self.generator), starts, blocks, shares))
+        parts = list(
+            map(partial(dask.delayed(_part), self.generator), starts, blocks, shares, strict=True)
+        )
         surveys = dask.compute(*(dask.delayed(_survey)(self.generator, part) for part in parts))
         self.parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
         if not self.parts:
             raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
         survey = Survey.joined([*filter(None, surveys)])
         super().__init__(generator.potential, survey, clusters, smoothing)
-        self.information = self.outcome(self.anchor[None])[2] / self.weight
 
     def _each(self, work: Callable[..., Any], centres: Floats) -> list[Any]:
         return [dask.delayed(work)(self.generator, part, centres) for part in self.parts]

@@ -93,7 +93,7 @@ class ScatteredLottery:
         return dask.delayed(np.vstack)(rows).persist()
 
     def costs(self, candidates: Floats) -> Floats:
-        lowered = map(partial(self.lowered, candidates), self.parts, self.tickets)
+        lowered = map(partial(self.lowered, candidates), self.parts, self.tickets, strict=True)
         self.outcomes = dask.persist(*lowered)
         return merged([*map(dask.delayed(_costs), self.outcomes)], add)
 

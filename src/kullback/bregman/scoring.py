@@ -12,7 +12,7 @@ from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.measuring import between
 from kullback.bregman.points import Points
 from kullback.engines.portable.frameworks import Array
-from kullback.measures.generators import NORM
+from kullback.measures.generators.coupled import NORM
 
 
 class _Norm(Named):

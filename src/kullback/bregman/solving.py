@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kullback.bregman.space import NUMPY, Floats
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 class ConvergenceError(RuntimeError):

@@ -16,23 +16,29 @@ from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.measures import KL
 from kullback.measures.definition import Formula
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 _BLOCK_ENTRIES = 1 << 16
+
+
+_launches: dict[tuple[Any, ...], Callable[..., int]] = {}
 
 
 @cache
 def _engine() -> Any:
     """Numba takes a while to import, and an import statement a microsecond at each call."""
-    return import_module("kullback.engines.cpu")
+    return import_module("kullback.engines.cpu.launch")
 
 
-def _operands(x: NDArray[Any], y: NDArray[Any]) -> tuple[tuple[int, ...], list[Any]]:
-    """The leading shape to which both broadcast, and their rows as kernels take them."""
-    leading = (x if x.shape == y.shape else np.broadcast(x, y)).shape[:-1]
-    return leading, [_engine().Operand.of(points, leading) for points in (x, y)]
+@cache
+def _summed(term: Formula, count: int) -> Formula:
+    def task(rows: Any, next_number: Callable[[], Any]) -> Any:
+        parameters = [next_number() for _ in range(count)]
+        return rows.sum(lambda x, y: (term(rows.xp, x, y, *parameters),))[0]
+
+    return task
 
 
 class Space(ArrayNamespace):
@@ -60,23 +66,35 @@ class Space(ArrayNamespace):
             from kullback.engines.cpu.elementwise import elementwise
 
             return elementwise(term, [x, y, *map(np.array, parameters)])[0][..., 0]
-        leading, operands = _operands(x, y)
-        return _engine().row_sums(term, operands, parameters, self.single).reshape(leading)
+        return self._swept(_summed(term, len(parameters)), parameters, x, y)[0]
 
     def quickly(self, task: Formula, careful: Formula, x: Array, y: Array) -> Array:
         """`careful(x, y)`. For NumPy, a kernel's `task` does the rows that it does not make NaN."""
         if not self.is_numpy:
             return careful(x, y)
-        from kullback.engines.cpu.launch import Launch
-
-        leading, operands = _operands(x, y)
-        values = np.empty(operands[0].size)
-        if Launch(task, np.empty(0), operands, self.single).run(values):
+        values, unfinished = self._swept(task, (), x, y)
+        if unfinished:
             left, pair = np.flatnonzero(np.isnan(values)), np.broadcast_arrays(x[None], y[None])
             for span in spans(left.size, _BLOCK_ENTRIES // x.shape[-1]):
-                rows = np.unravel_index(left[span], (1, *leading))
-                values[left[span]] = careful(*(points[rows].astype(self.dtype) for points in pair))
-        return values.reshape(leading)
+                rows = np.unravel_index(left[span], (1, *values.shape))
+                values[None][rows] = careful(*(points[rows].astype(self.dtype) for points in pair))
+        return values
+
+    def _swept(self, task: Formula, numbers: Any, x: Array, y: Array) -> tuple[Floats, int]:
+        """The value of an engine's task for each pair of points, and how many are NaN."""
+        cpu, shape = _engine(), (x if x.shape == y.shape else np.broadcast(x, y)).shape
+        values = np.empty(leading := shape[:-1])
+        (x, _), (y, _) = operands = [cpu.Operand.of(x, leading), cpu.Operand.of(y, leading)]
+        # Few entries take less time than choosing their kernel, which is done once for a layout.
+        layout = task, numbers, self.single, shape, x.dtype, y.dtype, x.strides, y.strides
+        if not (small := _launches.get(layout)):
+            launch = cpu.Launch(task, np.array(numbers, float), operands, self.single)
+            if len(shape) > 2 or prod(shape) > _BLOCK_ENTRIES:
+                return values, launch.run(values.reshape(-1))
+            if len(_launches) > 1000:
+                _launches.clear()
+            small = _launches[layout] = launch.for_others()
+        return values, small(x, y, values.reshape(-1))
 
     def squared_gap(self, x: Array, y: Array, matrix: Floats) -> Array:
         """‖(x - y) @ matrix‖²."""

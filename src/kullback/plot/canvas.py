@@ -7,9 +7,9 @@ import numpy as np
 
 from kullback import extras
 from kullback.bregman.space import Floats
-from kullback.measures.generators import Interval
+from kullback.measures.generators.domains import Interval
 
-Limits = tuple[float, float]
+type Limits = tuple[float, float]
 
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, sqrt(3) / 2]])
 _STEPS = 500

@@ -6,7 +6,7 @@ import numpy as np
 
 from kullback.bregman import Generator, divergence
 from kullback.bregman.generator import potential_of
-from kullback.measures.generators import REALS
+from kullback.measures.generators.domains import REALS
 from kullback.plot.canvas import Limits, around, axes_or_new
 
 

@@ -1,36 +1,30 @@
 """What the estimators share: their generator, and input checked as scikit-learn expects."""
 
-from collections.abc import Callable
-from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
-from kullback.arrays.lazy import is_lazy
 from kullback.bregman.catalogue import SquaredEuclidean
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.rows import checked_rows
-from kullback.measures.generators import Potential
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+from kullback.engines.portable.frameworks import is_lazy
+from kullback.measures.generators.potential import Potential
 
 _DEFAULT = SquaredEuclidean()
 _controller = cache(ThreadpoolController)
 
 
-def on_own_threads(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+@contextmanager
+def on_own_threads() -> Iterator[None]:
     """Blocks are shared among threads, so each block's products should take only one."""
-
-    @wraps(method)
-    def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with _controller().limit(limits=1, user_api="blas"):
-            return method(*args, **kwargs)
-
-    return limited
+    with _controller().limit(limits=1, user_api="blas"):
+        yield
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

@@ -44,7 +44,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
     def _labels(self, rows: Any) -> Any:
         raise NotImplementedError
 
-    @on_own_threads
+    @on_own_threads()
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of the points in the rows of X, which may be sparse. y is ignored."""
         for name in ("n_clusters", "n_init", "max_iter"):
@@ -94,7 +94,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
     def _centres(self) -> Floats:
         return self.cluster_centers_.reshape(len(self.cluster_centers_), -1)
 
-    @on_own_threads
+    @on_own_threads()
     def predict(self, X: Any) -> Any:
         """The cluster of each point."""
         return self._labels(self._rows(X))

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kullback.arrays import lazy
-from kullback.arrays.lazy import is_lazy, mapped
 from kullback.bregman.blocks import Blocks
 from kullback.bregman.clustering import Data
 from kullback.bregman.estimators.base import on_own_threads
@@ -17,6 +16,7 @@ from kullback.bregman.measuring import pairwise
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats
+from kullback.engines.portable.frameworks import is_lazy
 
 
 def _block_labels(generator: Generator, centres: Floats, block: Any) -> Any:
@@ -92,7 +92,7 @@ class KMeans(Centres):
     def _labels(self, rows: Any) -> Any:
         if is_lazy(rows):
             label = partial(_block_labels, self._generator, self._centres)
-            return mapped(label, [rows], np.int32, rows.ndim - 1)
+            return lazy.mapped(label, [rows], np.int32, rows.ndim - 1)
         return Blocks.around(self._potential, rows, self._centres).labels(self._centres)
 
     def transform(self, X: Any) -> Any:
@@ -104,7 +104,7 @@ class KMeans(Centres):
         values = lazy.pairwise(on_blocks, given, -1, self._potential.on_matrices)
         return values.astype(np.float32 if rows.dtype == np.float32 else float)
 
-    @on_own_threads
+    @on_own_threads()
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The negative of the inertia of X."""
         if is_lazy(X):

@@ -30,7 +30,7 @@ class NearestNeighbors(Estimator):
     ) -> None:
         self.n_neighbors, self.divergence, self.side = n_neighbors, divergence, side
 
-    @on_own_threads
+    @on_own_threads()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the points in the rows of X."""
         positive_integer("n_neighbors", self.n_neighbors)
@@ -39,7 +39,7 @@ class NearestNeighbors(Estimator):
         self.n_samples_fit_ = len(rows)
         return self
 
-    @on_own_threads
+    @on_own_threads()
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:

@@ -9,9 +9,9 @@ from scipy import sparse
 from kullback.arrays.labels import is_labelled
 from kullback.bregman.points import Points, in_order
 from kullback.bregman.space import Floats, dense
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
-Matrix = Any  # a NumPy array or a CSR array
+type Matrix = Any  # a NumPy array or a CSR array
 
 _MOST_BOUND_ROWS = 4096
 
@@ -108,7 +108,8 @@ class Constraints:
         if any(map(sparse.issparse, matrices)) and self.ends[-1] * size > 1 << 16:
             self.matrix: Matrix = sparse.vstack(list(map(sparse.csr_array, matrices)), format="csr")
         else:
-            self.matrix = np.vstack(list(map(dense, matrices)))
+            first, *rest = [dense(x) for x in matrices if x.shape[0]] or [dense(matrices[0])]
+            self.matrix = np.vstack([first, *rest]) if rest else first
         self.values = np.concatenate([values for _, values in parts])
 
     def _bounds_as_rows(self, potential: Potential, size: int) -> tuple[Matrix, Floats]:

@@ -13,7 +13,7 @@ from kullback.bregman.projection.interior import central_path
 from kullback.bregman.projection.newton import newton_step, with_diagonal
 from kullback.bregman.solving import ConvergenceError, line_search
 from kullback.bregman.space import NUMPY, Floats
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 # Steps that may pass without halving the residual: before doubting feasibility, and in all.
 _DOUBT, _PATIENCE = 12, 150
@@ -53,7 +53,7 @@ class _Ascent:
             # Of many inequalities few matter: those in use, and those that are worst off.
             used = ~self.signed | (state.multipliers > 0)
             worst = np.argsort(np.where(used, -inf, -residual / norms))
-            rows = np.intersect1d(rows, worst[: used.sum() + max(used.sum(), 100)])
+            rows = np.intersect1d(rows, worst[: used.sum() + used.sum().clip(100)])
         matrix = self.matrix if len(rows) == len(residual) else self.matrix[rows]
         hessian = self.geometry.hessian(state.theta, state.x, matrix, state.stride)
         if (flat := ~(hessian.diagonal() > 1e-290)).any():

@@ -8,19 +8,17 @@ from scipy import sparse
 
 from kullback.bregman.projection.constraints import Constraints, Matrix
 from kullback.bregman.space import Floats
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 class InfeasibleError(ValueError):
     """No point at a finite divergence meets the constraints."""
 
-    def __init__(
-        self, reason: str = "they contradict each other or the generator's domain"
-    ) -> None:
-        super().__init__(reason)
-
     def __str__(self) -> str:
-        return f"the constraints are infeasible: {self.args[0]}"
+        reason = (
+            self.args[0] if self.args else "they contradict each other or the generator's domain"
+        )
+        return f"the constraints are infeasible: {reason}"
 
 
 class Region:

@@ -7,9 +7,9 @@ import numpy as np
 from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.projection.constraints import Matrix
 from kullback.bregman.projection.feasibility import Region
-from kullback.bregman.projection.newton import scaled_columns
+from kullback.bregman.projection.newton import gram
 from kullback.bregman.space import NUMPY, Floats, dense
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 
 class Geometry:
@@ -57,5 +57,4 @@ class Geometry:
             secants = move / (potential.gradient(NUMPY, x + move) - theta)
             rates = np.where(near & (secants > rates) & (secants < inf), secants, rates)
         rates[self.pinned] = 0
-        scaled = scaled_columns(rows, np.sqrt(rates))
-        return scaled @ scaled.T
+        return gram(rows, rates)

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from kullback.bregman.projection.feasibility import Region
-from kullback.bregman.projection.newton import newton_step, scaled_columns, with_diagonal
+from kullback.bregman.projection.newton import gram, newton_step, with_diagonal
 from kullback.bregman.space import NUMPY, Floats
-from kullback.measures.generators import Potential
+from kullback.measures.generators.potential import Potential
 
 _STEPS, _MOST_ROWS = 400, 2000  # each step factorises a matrix with a row for each constraint
 
@@ -50,10 +50,9 @@ def central_path(
         rates = np.where(free, 1 / curvature, 0)
         pushed = theta - multipliers @ matrix
         pull = np.where(free, pushed - slope + on_coordinates(sides * target[: places.size]), 0)
-        scaled, excess = scaled_columns(matrix, np.sqrt(rates)), matrix @ x - values
         change = newton_step(
-            with_diagonal(scaled @ scaled.T, on_rows(room / force) + 1e-290),
-            excess + on_rows(barrier / force) + matrix @ (rates * pull),
+            with_diagonal(gram(matrix, rates), on_rows(room / force) + 1e-290),
+            matrix @ x - values + on_rows(barrier / force) + matrix @ (rates * pull),
             np.full(rows.size, -np.inf),
         )
         move = rates * (pull - change @ matrix)

@@ -10,21 +10,28 @@ from scipy.linalg import lapack
 from scipy.sparse.linalg import splu
 
 from kullback.bregman.projection.constraints import Matrix
-from kullback.bregman.space import Floats, dense
+from kullback.bregman.space import Floats, dense, spans
 
 _RIDGES = np.geomspace(1e-14, 1, 8)
 
 
 def with_diagonal(matrix: Matrix, extra: Floats) -> Matrix:
-    return matrix + (sparse.diags_array if sparse.issparse(matrix) else np.diag)(extra)
-
-
-def scaled_columns(matrix: Matrix, factors: Floats) -> Matrix:
     if not sparse.issparse(matrix):
-        return matrix * factors
-    matrix = matrix.tocsr(copy=True)
-    matrix.data *= factors[matrix.indices]
-    return matrix
+        return matrix + np.diag(extra)
+    places = np.arange(len(extra) + 1, dtype=matrix.indices.dtype)
+    return matrix + sparse.csr_array((extra, places[:-1], places))
+
+
+def gram(matrix: Matrix, rates: Floats) -> Matrix:
+    """matrix diag(rates) matrixᵀ, and dense unless it is large and mostly zero."""
+    if not sparse.issparse(matrix):
+        width = max((1 << 15) // (len(matrix) + 1), 8 * len(matrix))  # which stays in the cache
+        blocks = (matrix[:, span] * np.sqrt(rates[span]) for span in spans(len(rates), width))
+        return sum(block @ block.T for block in blocks)
+    scaled = matrix.data * rates.take(matrix.indices), matrix.indices, matrix.indptr
+    product = sparse.csr_array(scaled, matrix.shape) @ matrix.T
+    count = product.shape[0]
+    return dense(product) if count < 200 or product.nnz > count**2 / 10 else product
 
 
 def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
@@ -32,10 +39,9 @@ def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
     for ridge in _RIDGES:
         padded = with_diagonal(hessian, extra + ridge)
         if sparse.issparse(padded):
-            padded = sparse.csc_array(padded)
             with suppress(RuntimeError):
                 # The matrix is positive definite, so the diagonal's pivots will do.
-                return splu(padded, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+                return splu(padded.T, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
         else:
             factor, failed = lapack.dpotrf(padded)
             if not failed:
@@ -44,11 +50,13 @@ def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
 
 
 def newton_step(hessian: Matrix, residual: Floats, floor: Floats) -> Floats:
-    """The step s ≥ floor that minimises ½ sᵀ H s - ⟨residual, s⟩. A floor is at most 0."""
-    if sparse.issparse(hessian) and (len(floor) < 200 or hessian.nnz > len(floor) ** 2 / 10):
-        hessian = dense(hessian)
+    """The s ≥ floor that minimises ½ sᵀ H s - ⟨residual, s⟩, for floor ≤ 0. H is overwritten."""
     units = 1 / np.sqrt(hessian.diagonal())
-    hessian = scaled_columns(scaled_columns(hessian, units).T, units)
+    if sparse.issparse(hessian):
+        hessian.data *= units.take(hessian.indices)
+        hessian.data *= units.repeat(np.diff(hessian.indptr))
+    else:
+        hessian = hessian * units * units[:, None]
     size = np.abs(np.maximum(residual * units, floor / units)).max()
     if not 0 < size < np.inf:
         return np.zeros_like(floor)

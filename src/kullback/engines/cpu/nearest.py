@@ -15,13 +15,23 @@ from kullback.engines.cpu.nearest_vectors import (
     Array,
     Variable,
     View,
-    in_lanes,
     loop,
+    multiply_add,
     panel_of_product,
     steps,
+    vector_loop,
 )
-from kullback.engines.tracing.elementary import maximum, minimum, where
+from kullback.engines.tracing.elementary import by_precision, maximum, minimum, where
 from kullback.engines.tracing.lanes import I32, Lanes
+
+
+@loop("void(f8[::1], f8[::1], f8, f8)")
+def bound(own: Array, size: Array, noise: float, limit: float) -> None:
+    """Add the noise to each size, and leave every pair in doubt whose point is beyond the limit."""
+    for i in range(size.size):
+        size[i] += noise + 1 / limit
+        if not (size[i] < limit and abs(own[i]) < limit * limit):
+            own[i], size[i] = np.nan, np.inf
 
 
 @loop("i8(F[:, ::1], f8[::1], f8[::1], f8[::1], f8[::1], f8, f8)")
@@ -49,73 +59,58 @@ def settle(
 class _Contest:
     """For a vector of columns of this `size`, the row with the least value.
 
-    `low` is each row's own part, rounded down, and `error` its rounding per unit of size.
+    `error` is each row's rounding per unit of size.
     """
 
-    def __init__(self, low: View, error: View, size: Lanes) -> None:
-        self.low, self.error, self.size = low, error, size
+    def __init__(self, like: View, own: View, error: View, size: Lanes) -> None:
+        self.own, self.error, self.size = own, error, size.to(like.element)
         self.best, self.second, self.ceiling = (
-            Variable(low.filled(inf, size.count)) for _ in range(3)
+            Variable(like.filled(inf, size.count)) for _ in range(3)
         )
         self.holder = Variable(size.constant(-1, I32).spread(size.count))
 
     def enter(self, row: Lanes, products: Lanes) -> None:
-        at = minimum(row, self.low.shape[0] - 1)
-        own, doubt = self.low.read(at), self.error.read(at) * self.size
-        value, best = where(row == at, own, inf) - products - doubt, self.best.get()
-        wins, most = value < best, value + (doubt + doubt + 1e-6 * abs(own))
-        self.ceiling.set(where(wins, most, self.ceiling.get()))
-        self.holder.set(where(wins, row.cast("trunc", I32), self.holder.get()))
-        self.second.set(minimum(maximum(best, value), self.second.get()))
-        self.best.set(minimum(value, best))
+        at, best = minimum(row, self.own.shape[0] - 1), self.best.get()
+        own, slack = self.own.read(at), by_precision(products, 5e-7, 1e-11)
+        doubt = multiply_add(self.error.read(at), self.size, slack * abs(own))
+        # A row past the end never wins, and a NaN does, with a ceiling that nothing exceeds.
+        low = maximum(where(row == at, own, inf) - products - doubt, -inf)
+        self.ceiling.set(where(low < best, multiply_add(doubt, 2.0, low), self.ceiling.get()))
+        self.holder.set(where(low < best, row.cast("trunc", I32), self.holder.get()))
+        self.second.set(minimum(maximum(best, low), self.second.get()))
+        self.best.set(minimum(low, best))
 
     def winners(self) -> Lanes:
         return where(self.second.get() > self.ceiling.get(), self.holder.get(), -1)
 
 
-@in_lanes
-def _least(products: View, low: View, error: View, size: View, rows: View) -> None:
-    with steps(0, size.shape[0], width := 128 // size.itemsize) as start:
-        contest = _Contest(low, error, size.read_to_end(start, width=width))
-        with steps(0, low.shape[0]) as i:
+@vector_loop("F[:, ::1], f8[::1], f8[::1], f8[::1], i4[::1]")
+def least(products: View, own: View, error: View, size: View, rows: View) -> None:
+    """For each column, the row with the least value, or -1 where that is in doubt."""
+    with steps(0, size.shape[0], width := 128 // products.itemsize) as start:
+        contest = _Contest(products, own, error, size.read_to_end(start, width=width))
+        with steps(0, own.shape[0]) as i:
             contest.enter(i, products.read_to_end(i, start, width=width))
         rows.write(start, value=contest.winners())
 
 
-@in_lanes
-def _least_of_product(
-    left: View, right: View, low: View, error: View, size: View, rows: View
-) -> None:
-    with steps(0, size.shape[0], width := PANEL_BYTES // size.itemsize) as following:
+@vector_loop("F[:, :], F[:, ::1], f8[::1], f8[::1], f8[::1], i4[::1]")
+def least_of_product(a: View, b: View, own: View, error: View, size: View, rows: View) -> None:
+    """`least` of `a @ b`, which is never held, and is at least as wide as a panel."""
+    with steps(0, size.shape[0], width := PANEL_BYTES // a.itemsize) as following:
         start = minimum(following, size.shape[0] - width)
-        contest = _Contest(low, error, size.read(start, width=width))
-        with steps(0, low.shape[0], ROWS) as first:
+        contest = _Contest(a, own, error, size.read(start, width=width))
+        with steps(0, own.shape[0], ROWS) as first:
+            # Each group of rows fetches another cache line of the next panel.
+            line = minimum(first * (64 // ROWS + 1), PANEL_BYTES - 64)
 
             def panel(j: Lanes) -> Lanes:
-                # Each group of rows fetches another cache line of the next panel.
-                prefetch(
-                    right.address(j, start + width) + minimum(first * (64 // ROWS + 1), 192),
-                    locality=2,
-                )
-                return right.read(j, start, width=width)
+                prefetch(b.address(j, start + width) + line, locality=2)
+                return b.read(j, start, width=width)
 
-            for i, products in enumerate(panel_of_product(left, first, panel)):
+            for i, products in enumerate(panel_of_product(a, first, panel)):
                 contest.enter(first + i, products)
         rows.write(start, value=contest.winners())
-
-
-@loop("void(F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")
-def least(products: Array, low: Array, error: Array, size: Array, rows: Array) -> None:
-    """For each column, the row with the least value, or -1 where that is in doubt."""
-    _least((products, low, error, size, rows))
-
-
-@loop("void(F[:, :], F[:, ::1], F[::1], F[::1], F[::1], i4[::1])")
-def least_of_product(
-    left: Array, right: Array, low: Array, error: Array, size: Array, rows: Array
-) -> None:
-    """`least` of `left @ right`, which is never held and is a panel wide or more."""
-    _least_of_product((left, right, low, error, size, rows))
 
 
 @loop("i8(F[:, ::1], F[::1], F[::1], F[::1], F[::1], i8[::1])")

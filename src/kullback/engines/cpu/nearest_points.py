@@ -11,11 +11,11 @@ from kullback.engines.cpu.nearest_vectors import (
     Array,
     Variable,
     View,
-    in_lanes,
     loop,
     multiply_add,
     panel_of_product,
     steps,
+    vector_loop,
 )
 from kullback.engines.tracing.elementary import minimum, sqrt
 from kullback.engines.tracing.lanes import F64, I64, Lanes
@@ -62,8 +62,9 @@ def column_ranges(rows: Array) -> Array:
     return ranges
 
 
-@in_lanes
-def _centre(rows: View, columns: View, origin: View, norms: View) -> None:
+@vector_loop("POINTS, f{1}[:, ::1], f8[::1], f8[::1]")
+def centre(rows: View, columns: View, origin: View, norms: View) -> None:
+    """`columns[:] = (rows - origin).T`, and their Euclidean norms."""
     count, size = rows.shape
     with steps(0, count, width := 64 // columns.itemsize) as start:
         members = [minimum(start + i, count - 1) for i in range(width)]
@@ -78,30 +79,19 @@ def _centre(rows: View, columns: View, origin: View, norms: View) -> None:
         norms.write(start, value=sqrt(squares.get()).to(F64))
 
 
-@loop("void(POINTS, f{1}[:, ::1], f8[::1], f8[::1])")
-def centre(rows: Array, columns: Array, origin: Array, norms: Array) -> None:
-    """`columns[:] = (rows - origin).T`, and their Euclidean norms."""
-    _centre((rows, columns, origin, norms))
-
-
-@in_lanes
-def _sparse_product(data: View, indices: View, starts: View, right: View, out: View) -> None:
+@vector_loop("CSR, f8[:, ::1], f8[:, ::1]")
+def sparse_product(data: View, indices: View, starts: View, right: View, out: View) -> None:
+    """Unlike SciPy's, it keeps the sums of a row in registers."""
     with steps(0, out.shape[0]) as i, steps(0, out.shape[1], 8) as first:
         total = Variable(out.filled(0, 8))
-        with steps(*(starts.read(row).cast("sext", I64) for row in (i, i + 1))) as at:
+        with steps(starts.read(i).cast("sext", I64), starts.read(i + 1).cast("sext", I64)) as at:
             row = right.read_to_end(indices.read(at).cast("sext", I64), first, width=8)
             total.set(multiply_add(data.read(at), row, total.get()))
         out.write(i, first, value=total.get())
 
 
-@loop("void(CSR, f8[:, ::1], f8[:, ::1])")
-def sparse_product(data: Array, indices: Array, starts: Array, right: Array, out: Array) -> None:
-    """Unlike SciPy's, it keeps a row's sums in registers."""
-    _sparse_product((data, indices, starts, right, out))
-
-
-@in_lanes
-def _sum_squares(x: View, y: View, panels: View, skipped: View, gaps: View, out: View) -> None:
+@vector_loop("F[:, :], F[:, :], F[:, :, ::1], i8[::1], F[:, ::1], F[::1]")
+def _squared_gaps(x: View, y: View, panels: View, skipped: View, gaps: View, out: View) -> None:
     (count, size), width = x.shape, PANEL_BYTES // x.itemsize
     with steps(0, count, ROWS) as first:
         members = [minimum(first + i, count - 1) for i in range(ROWS)]
@@ -118,17 +108,12 @@ def _sum_squares(x: View, y: View, panels: View, skipped: View, gaps: View, out:
                 return panels.read(panel, j, 0, width=width)
 
             products = panel_of_product(gaps, first * 0, row, skipped.read(panel))
-            for total, product in zip(squares, products, strict=True):
-                total.set(multiply_add(product, product, total.get()))
+            for square, product in zip(squares, products, strict=True):
+                square.set(multiply_add(product, product, square.get()))
         for member, total in zip(members, map(Variable.get, squares), strict=True):
             while half := total.count // 2:
                 total = total.pick([*range(half)]) + total.pick([*range(half, 2 * half)])
             out.write(member, value=total)
-
-
-@loop("void(*[Array(F, 2, 'A', readonly=True)] * 2, F[:, :, ::1], i8[::1], F[::1])")
-def _squared_gaps(x: Array, y: Array, panels: Array, skipped: Array, out: Array) -> None:
-    _sum_squares((x, y, panels, skipped, np.empty((ROWS, x.shape[1]), x.dtype), out))
 
 
 def squared_gaps(matrix: Array) -> Callable[[Array, Array], Array]:
@@ -146,7 +131,7 @@ def squared_gaps(matrix: Array) -> Callable[[Array, Array], Array]:
         )
         x, y = (np.broadcast_to(points, shape).reshape(-1, size) for points in pair)
         out = np.empty(shape[:-1], matrix.dtype)
-        _squared_gaps(x, y, panels, skipped, out.reshape(-1))
+        _squared_gaps(x, y, panels, skipped, np.empty((ROWS, size), x.dtype), out.reshape(-1))
         return out
 
     return of_pairs

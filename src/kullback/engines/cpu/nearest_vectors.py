@@ -1,54 +1,82 @@
-"""Numba loops with parts written in `Lanes`, where its own vectoriser would make slow code."""
+"""Loops for Numba, and loops written in `Lanes` where its own vectoriser would make slow code."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import cache, partial, wraps
+from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.core.cgutils import alloca_once, unpack_tuple
+from numba.core.sigutils import normalize_signature
 from numba.extending import intrinsic
 
 from kullback.engines.cpu.builder import Builder
-from kullback.engines.cpu.kernels import jit
+from kullback.engines.cpu.kernels import jit, jit_copy
 from kullback.engines.cpu.memory import POINTER, lane_numbers, transfer
 from kullback.engines.tracing import lanes
 from kullback.engines.tracing.elementary import minimum
 from kullback.engines.tracing.lanes import I64, Lanes, matched
 
-Array = Any
+type Array = Any
+type Loop = Callable[..., Any]
 
 # The sums for so many bytes of so many rows fit in the vector registers, with AVX-512 or without.
 PANEL_BYTES, ROWS = 256 if Builder.converts_64_bits else 64, 6
 WIDEST_PANEL = 512  # coordinates; with more, a panel leaves the cache and BLAS is quicker
 
+body: Any = None  # each vector loop is a copy of `_run` with this global of its own
+
+# In signatures: a matrix to read, and the data, indices and row starts of a sparse one.
 _READ = {
     "POINTS": "Array(F, 2, 'C', readonly=True)",
     "CSR": "Array(f8, 1, 'A', readonly=True), *[Array(i{1}, 1, 'A', readonly=True)] * 2",
 }
 
 
-def loop(signature: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile on first use. `F` is the first argument's float type, and `{1}` the second's bytes.
-
-    `POINTS` is a matrix to read, and `CSR` the data, indices and row starts of a sparse one.
-    """
+def _on_first_use(compile: Callable[[Loop, str], Loop], signature: str) -> Callable[[Loop], Loop]:
+    """`F` is the first argument's float type, and `{1}` the bytes in an entry of the second."""
     for name, meaning in (*_READ.items(), ("F", "f{0}")):
         signature = signature.replace(name, meaning)
 
-    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
-        compiled = cache(lambda *sizes: jit(function, signature.format(*sizes)))
+    def decorate(function: Loop) -> Loop:
+        compiled = cache(lambda *sizes: compile(function, signature.format(*sizes)))
         return wraps(function)(lambda *x: compiled(x[0].itemsize, x[len(x) > 1].itemsize)(*x))
 
     return decorate
 
 
+def _traced(write: Loop, signature: str) -> Loop:
+    """The loop that `write` writes, given a `View` of each array."""
+
+    def emit(context: Any, outer: ir.IRBuilder, types: Any, values: Any) -> None:
+        builder = Builder(outer.block)
+        arrays = zip(types.args[0], unpack_tuple(builder, values[0]), strict=True)
+        write(*(View(context, builder, *array) for array in arrays))
+        outer.position_at_end(builder.block)
+
+    source = write.__name__ + Path(inspect.getfile(write)).read_bytes().hex()
+    body = intrinsic(lambda _, arrays: (numba.void(arrays), emit))
+    # Numba fails on a tuple whose types all match exactly, which now an output never does.
+    arrays = [kind.copy(readonly=True) for kind in normalize_signature(f"({signature})")[0]]
+    return jit_copy(_run, source, numba.void(numba.types.StarArgTuple(arrays)), body=body)
+
+
+def _run(*arrays: Array) -> None:
+    body(arrays)
+
+
+loop, vector_loop = partial(_on_first_use, jit), partial(_on_first_use, _traced)
+
+
 class View:
     """An array, indexed by single lanes. Vectors run along its last axis, which has no gaps."""
 
-    def __init__(self, builder: Builder, array: Any, element: ir.Type, itemsize: int) -> None:
-        self.builder, self.element, self.itemsize = builder, element, itemsize
+    def __init__(self, context: Any, builder: Builder, kind: Any, value: ir.Value) -> None:
+        self.builder, array = builder, context.make_array(kind)(context, builder, value)
+        self.element, self.itemsize = context.get_value_type(kind.dtype), kind.dtype.bitwidth // 8
         self.start = Lanes.of_scalar(builder, builder.ptrtoint(array.data, I64))
         self.shape, self.strides = (
             [Lanes.of_scalar(builder, number) for number in unpack_tuple(builder, numbers)]
@@ -99,26 +127,6 @@ def steps(start: Any, stop: Lanes, step: int = 1) -> Iterator[Lanes]:
         yield Lanes.of_scalar(stop.builder, index)
 
 
-def in_lanes(write: Callable[..., None]) -> Any:
-    """What loops call with a tuple of arrays and integers. `write` gets `View`s and `Lanes`."""
-
-    def emit(context: Any, outer: ir.IRBuilder, signature: Any, values: Any) -> None:
-        builder = Builder(outer.block)
-
-        def argument(kind: Any, value: ir.Value) -> Lanes | View:
-            if not isinstance(kind, numba.types.Array):
-                return Lanes.of_scalar(builder, value)
-            array = context.make_array(kind)(context, builder, value)
-            return View(
-                builder, array, context.get_value_type(kind.dtype), kind.dtype.bitwidth // 8
-            )
-
-        write(*map(argument, signature.args[0], unpack_tuple(builder, values[0])))
-        outer.position_at_end(builder.block)
-
-    return intrinsic(lambda _, arguments: (numba.void(arguments), emit))
-
-
 def panel_of_product(
     left: View, first: Lanes, right: Callable[[Lanes], Lanes], skipped: Any = 0
 ) -> list[Lanes]:
@@ -136,6 +144,6 @@ def panel_of_product(
     return [total.get() for total in sums]
 
 
-def multiply_add(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+def multiply_add(a: Lanes, b: Any, c: Lanes) -> Lanes:
     """Fused where the processor can do that."""
     return lanes.intrinsic("fmuladd", a, b, c)

@@ -1,7 +1,5 @@
 """The convex sets on which generators are defined. A matrix is a point with its rows joined."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import inf, isqrt
 
@@ -33,9 +31,8 @@ class Domain:
         return directions
 
     def lowest(self, direction: Value, radius: float) -> float:
-        """A lower bound on ⟨direction, x⟩ over the points no larger than `radius`."""
-        ends = np.where(direction > 0, max(self.box.low, -radius), min(self.box.high, radius))
-        return float(direction @ ends)
+        """A lower bound on ⟨direction, x⟩ within `radius`, if it has a better one than its box."""
+        return -inf
 
     def mapped(self, stretch: float, shift: Value) -> Domain:
         """The x for which stretch (x - shift) is in this domain."""
@@ -73,8 +70,8 @@ class Interval(Domain):
         return above & (x <= self.high if self.closed and self.high < inf else x < self.high)
 
     def contains(self, xp: Namespace, x: Value) -> Value:
-        if xp.can_look and 0 not in x.shape and self.admits(xp.min(x)) and self.admits(xp.max(x)):
-            return xp.ones_like(x[..., 0], dtype=xp.bool)
+        if xp.can_look and 0 not in x.shape and self.admits(x.min()) and self.admits(x.max()):
+            return xp.isfinite(x[..., 0])
         return xp.all(self.admits(x), axis=-1)
 
     def centre(self, size: int) -> Value:

@@ -3,8 +3,6 @@
 Beyond what measures use, `xp` offers the methods of `bregman.space.Space` here.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from math import nan
 
