@@ -57,11 +57,13 @@ def test_a_masked_token_cannot_spoil_the_gradient(loss, padding):
     assert policy.grad.tolist() == approx([0.5 if loss is kl_penalty else 1 - exp(-0.5), 0])
 
 
-def test_small_and_large_ratios():
+@pytest.mark.parametrize("traced", [False, True])
+def test_small_and_large_ratios(traced):
     policy = torch.tensor([-1, -1, -200, -1, -1, -inf], requires_grad=True)
     reference = torch.tensor([-1 + 2.0**-20, -201, -1, -1, -inf, -1])
     behaviour = torch.tensor([-1.0, -1, -200, -200, -1, -1])
-    values = kl_penalty(policy, reference, behaviour, reduction="none")
+    penalty = torch.vmap(kl_penalty) if traced else kl_penalty
+    values = penalty(policy, reference, behaviour, reduction="none")
     values.sum().backward()
     assert values.tolist() == approx([2.0**-41, 199, inf, 0, inf, 1], rel=1e-5, abs=0)
     assert policy.grad.tolist() == approx([-(2.0**-20), 200, -199, 0, 0, 0], rel=1e-5, abs=0)
@@ -81,3 +83,12 @@ def test_bad_input_is_named():
         kl_penalty(POLICY.log(), REFERENCE.log().requires_grad_())
     with pytest.raises(ValueError, match="log_reference must have the shape"):
         kl_penalty(POLICY.log(), REFERENCE.log()[:2])
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (2, 0), (3, 9000)])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64])
+def test_any_shape_and_type(shape, dtype):
+    policy, reference = -torch.rand(2, *shape, generator=torch.manual_seed(0)).to(dtype)
+    d = reference.double() - policy.double()
+    right = (d.expm1() - d).to(torch.promote_types(dtype, torch.float32))
+    torch.testing.assert_close(kl_penalty(policy, reference, reduction="none"), right)

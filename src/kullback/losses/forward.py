@@ -61,12 +61,11 @@ class Pass(NamedTuple):
             raise ValueError(f"labels holds {wrong[0]}; a label is below {size}, or is {NO_LABEL}")
         losses = torch.zeros_like(factors)
         for rows, (block,) in tensors.kept_blocks([logits], factors, losses.dtype):
-            log_probs = block.log_softmax(1)
-            chosen = log_probs.gather(1, labels[rows])
+            chosen = block.log_softmax(1).gather(1, labels[rows])
             losses[rows] = -share * chosen[:, 0]
             if gradient is not None:
-                slopes = log_probs.exp_().scatter_(1, labels[rows], chosen.expm1())
-                gradient[rows] += slopes.mul_(factors[rows, None])
+                slopes = block.softmax(1).scatter_(1, labels[rows], chosen.expm1())
+                gradient.index_add_(0, rows, slopes.mul_(factors[rows, None]).to(gradient.dtype))
         return losses
 
     def through_heads(self, inputs: Tensors, gradients: Tensors) -> Tensor:

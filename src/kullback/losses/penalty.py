@@ -6,12 +6,14 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from kullback.arrays.conversion import to_numpy
 from kullback.engines.portable.frameworks import is_in_memory
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise.entry import unit_pair
 from kullback.losses import tokens
 from kullback.losses.tokens import Reduction
 from kullback.measures import KL
+from kullback.measures.definition import Namespace, Value
 
 _ORDER = "only log_reference requires gradients, and the policy comes first"
 
@@ -38,7 +40,7 @@ def kl_penalty(
     ratio, (step, bend) = (policy - behaviour).exp(), _zeros_that_follow(log_policy)
     change = _usable(ratio * (policy - reference)) * step.expm1()
     change = change + _usable(ratio) * (bend * bend.exp() - bend.expm1())
-    losses = _k3(policy, reference, behaviour) + change
+    losses = _k3_values(policy, reference, behaviour) + change
     return tokens.reduced(losses, factors, reduction)
 
 
@@ -67,7 +69,7 @@ def kl_estimate(
     if estimator == "k3":
         step, bend = _zeros_that_follow(-k1)
         change = _usable((-k1.detach()).expm1()) * step.expm1() + (bend.expm1() - bend)
-        losses = _k3(policy.detach(), reference.detach(), policy.detach()) + change
+        losses = _k3_values(policy.detach(), reference.detach(), policy.detach()) + change
     return tokens.reduced(losses, factors, reduction)
 
 
@@ -85,12 +87,21 @@ def _usable(slope: Tensor) -> Tensor:
     return slope.nan_to_num(0.0, 0.0, 0.0)
 
 
-def _k3(policy: Tensor, reference: Tensor, behaviour: Tensor) -> Tensor:
+def _k3(xp: Namespace, policy: Value, reference: Value, behaviour: Value) -> Value:
     """KL's term for this token, over the chance of drawing it."""
-    xp, d = ArrayNamespace([policy, reference]), (policy - reference).where(policy != reference, 0)
-    term = KL.term(xp, unit_pair(xp, d.clamp(min=-1e30)))  # so that 0 log 0 is 0
-    scale = (policy.maximum(reference) - behaviour).exp()
-    return (scale * term).where(term != 0, 0).where(term != inf, inf)
+    d = xp.where(policy == reference, 0.0, policy - reference)
+    term = KL.term(xp, unit_pair(xp, xp.where(d < -1e30, -1e30, d)))  # so that 0 log 0 is 0
+    scaled = term * xp.exp(xp.maximum(policy, reference) - behaviour)
+    return xp.where((term == 0) | (term == inf), term, scaled)
+
+
+def _k3_values(*logs: Tensor) -> Tensor:
+    if not all(is_in_memory(x) for x in logs):
+        return _k3(ArrayNamespace(list(logs)), *logs)
+    from kullback.engines.cpu.elementwise import elementwise
+
+    (values,) = elementwise(_k3, [to_numpy(x) for x in logs], logs[0].dtype == torch.float32)
+    return torch.from_numpy(values)
 
 
 def _checked_factors(
