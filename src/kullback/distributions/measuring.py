@@ -144,7 +144,7 @@ def divergence(p: Any, q: Any, measure: str | Measure = KL) -> Array:
 
 def _entropy(p: Any, order: float) -> Array:
     if axes := _independent_axes(p, p):
-        return _added(*widened(entropy(p.base_dist, order=order)), axes)
+        return _added(widened(entropy(p.base_dist, order=order))[0], axes)
     if (value := closed_forms.entropy(p, order)) is not None:
         return value
     members.check(p=p)

@@ -52,7 +52,7 @@ def largest(laws: list[Law], f: Formula) -> tuple[float, Points | None]:
         around[:, each] = along.take(found[ray == each][first].argmax() + _BESIDE, mode="clip")
     top, where = -inf, None
     for _ in range(8):
-        steps = rays.snapped(np.linspace(*around, 33))
+        steps = rays.snapped(np.linspace(around[0], around[1], 33))
         found = np.fmax(values(every, steps), -inf)
         step, each = np.unravel_index(found.argmax(), found.shape)
         if found[step, each] > top:

@@ -15,7 +15,7 @@ def located(log_density: LogDensity, support: Floats, discrete: bool) -> Floats:
     """Rough quartiles, from a geometric grid that closes in on the mass until it is resolved."""
     finite, owner = np.isfinite(support), np.arange(support.shape[1])
     starts = np.where(finite, support, 0.0)[finite.any(1) | [not finite.any(), False]]
-    grid, quartiles = np.sort(np.vstack(starts[:, None] + _STEPS), 0), np.empty((3, len(owner)))
+    grid, quartiles = np.sort(np.vstack([x + _STEPS for x in starts]), 0), np.empty((3, len(owner)))
     for _ in range(20):
         low, high = support[:, owner]
         grid = (np.rint(grid) if discrete else grid).clip(low, high)

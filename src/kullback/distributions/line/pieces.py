@@ -50,7 +50,7 @@ class End(NamedTuple):
     side: float
     least: Floats  # the nearest that it can be evaluated
     power: Array  # it goes on from there as this power of the distance
-    is_power_law: Floats
+    floor: Floats  # the log of the least distance in x that is known: -inf for a true power law
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ class Piece:
                 self.log_density(probes[:, usable], every[usable]), steps[0, usable]
             )
             power = placed(usable, (logs[1] - logs[0]) / step, power)
-        return End(np.where(exists, x, nan), z, side, least, power, is_power_law)
+        floor = np.where(is_power_law, -inf, np.log(least * self.scale))
+        return End(np.where(exists, x, nan), z, side, least, power, floor)
 
     def covers(self, points: Points) -> Floats:
         (low, high), anchor = self.edges.take(points.owner, 1), points.anchor

@@ -61,12 +61,8 @@ class Rays:
 
     def __init__(self, pieces: list[Piece]) -> None:
         centres, widths = _peaks(pieces)
-        ends = [
-            (end.x, np.where(end.is_power_law, -inf, np.log(end.least * piece.scale)))
-            for piece in pieces
-            for end in piece.ends
-        ]
-        edges, floors = np.array(ends).reshape(-1, 2, centres.shape[1]).swapaxes(0, 1)
+        ends = np.array([(end.x, end.floor) for piece in pieces for end in piece.ends])
+        edges, floors = (ends.reshape(-1, 2, centres.shape[1])[:, i] for i in (0, 1))
         crowded = (abs(centres - edges[:, None]) <= 0.4 * widths).any(0)
         candidates = np.concatenate([np.where(crowded, nan, centres), edges])
         owner, anchors, scales, gaps = _landmarks(candidates, centres, widths)
