@@ -7,7 +7,8 @@ import numpy as np
 
 from kullback.bregman.generator import Generator, positive_integer, positive_number, potential_of
 from kullback.bregman.points import flattened, one_point
-from kullback.bregman.projection import Constraints, solve
+from kullback.bregman.projection.constraints import Constraints
+from kullback.bregman.projection.dual import Ascent
 from kullback.bregman.space import NUMPY
 
 
@@ -40,13 +41,13 @@ def mirror_descent(
     x, given = one_point(potential, "start", start)
     constraints = Constraints(given, equalities, inequalities, bounds, simplex)
 
-    def settled(theta: Any) -> Any:
+    @np.errstate(all="ignore")
+    def settled(theta: Any = None) -> Any:
         # The gradient is carried along, so that a coordinate that underflows can come back.
-        with np.errstate(all="ignore"):
-            return solve(potential, constraints, theta, x, tolerance=1e-10)[:2]
+        theta = potential.gradient(NUMPY, x) if theta is None else theta
+        return Ascent(potential, constraints, theta, x).solve(theta, tolerance=1e-10)[:2]
 
-    with np.errstate(all="ignore"):
-        x, theta = settled(potential.gradient(NUMPY, x))
+    x, theta = settled()
     total, travelled = np.zeros_like(x), 0.0
     for count in range(1, iterations + 1):
         size = positive_number("step", step(count) if callable(step) else step)

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from kullback.bregman.given import Given
-from kullback.bregman.legendre import Legendre, conjugate_of
+from kullback.bregman.legendre import conjugate_of, gradient_inside
 from kullback.bregman.points import Points, flattened
+from kullback.bregman.space import NUMPY
 from kullback.measures.definition import Formula, checked_number
 from kullback.measures.generators.domains import Interval
 from kullback.measures.generators.potential import Potential, Sum, Transformed
@@ -110,12 +111,9 @@ class Generator:
         """The x at which ∇f(x) is `theta`."""
         dual = self.conjugate.potential
         points = Points({"theta": theta}, dual)
-        if points.xp.is_numpy and isinstance(dual, Legendre):  # whose check would solve it again
-            with np.errstate(all="ignore"):
-                x = dual.gradient(points.xp, *points.arrays)
-                if self.potential.domain.contains(points.xp, x).all():
-                    return points.as_points(x)
-        return points.as_points(points.apply(dual.gradient))
+        with np.errstate(all="ignore"):
+            x = gradient_inside(dual, *points.arrays) if points.xp is NUMPY else None
+        return points.as_points(points.apply(dual.gradient) if x is None else x)
 
     @cached_property
     def conjugate(self) -> Generator:

@@ -5,7 +5,7 @@ import numpy as np
 from kullback.arrays import conversion
 from kullback.bregman.numerical import called, refined
 from kullback.bregman.solving import hessians, invert_gradient
-from kullback.bregman.space import NUMPY, Space
+from kullback.bregman.space import NUMPY, Floats, Space
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Formula
 from kullback.measures.generators.domains import Domain
@@ -78,3 +78,11 @@ class Legendre(Potential):
 
 def conjugate_of(potential: Potential) -> Potential:
     return potential.conjugate() or Legendre(potential)
+
+
+def gradient_inside(dual: Potential, theta: Floats) -> Floats | None:
+    """None if any θ is outside the domain, which a `Legendre` learns only by solving for it."""
+    if isinstance(dual, Legendre):
+        x = dual.gradient(NUMPY, theta)
+        return x if dual.primal.domain.contains(NUMPY, x).all() else None
+    return dual.gradient(NUMPY, theta) if dual.domain.contains(NUMPY, theta).all() else None

@@ -7,11 +7,11 @@ import numpy as np
 from kullback.bregman.generator import Generator, positive_number, potential_of
 from kullback.bregman.points import one_point
 from kullback.bregman.projection.constraints import Constraints, Multipliers
-from kullback.bregman.projection.dual import solve
+from kullback.bregman.projection.dual import Ascent
 from kullback.bregman.projection.feasibility import InfeasibleError
 from kullback.bregman.space import NUMPY
 
-__all__ = ["Constraints", "InfeasibleError", "Multipliers", "Projection", "project", "solve"]
+__all__ = ["InfeasibleError", "Multipliers", "Projection", "project"]
 
 
 class Projection(NamedTuple):
@@ -48,6 +48,6 @@ def project(
     constraints = Constraints(given, equalities, inequalities, bounds, simplex)
     with np.errstate(all="ignore"):
         theta = potential.gradient(NUMPY, start)
-        x, _, multipliers = solve(potential, constraints, theta, start, tolerance)
+        x, _, multipliers = Ascent(potential, constraints, theta, start).solve(theta, tolerance)
     residual = constraints.violation(x if given.inputs.wide else x.astype(np.float32))
     return Projection(given.as_points(x), multipliers, residual)

@@ -72,13 +72,14 @@ def _bound(given: Any, absent: float, size: int) -> Floats:
     bound = np.asarray(absent if given is None else given, dtype=float)
     if bound.size not in (1, size) or np.any(np.isnan(bound) | (bound == -absent)):
         raise ValueError(f"each of bounds must be None, a number, or {size} numbers, without NaN")
-    return np.broadcast_to(bound.ravel(), size)
+    return bound.ravel()
 
 
 class Constraints:
     """`matrix @ x` equals `values` in its first `fixed` rows, and is at most them in the others.
 
-    A separable generator keeps `low` and `high` as a box. For any other they become rows.
+    A separable generator keeps `low` and `high` as a box, each with one number for all the
+    coordinates or one for each. For any other they become rows.
     """
 
     def __init__(
@@ -105,15 +106,16 @@ class Constraints:
             parts.append(self._bounds_as_rows(potential, size))
         self.ends = np.cumsum([len(values) for _, values in parts])
         self.fixed, matrices = int(self.ends[1]), [matrix for matrix, _ in parts]
-        if any(map(sparse.issparse, matrices)) and self.ends[-1] * size > 1 << 16:
-            self.matrix: Matrix = sparse.vstack(list(map(sparse.csr_array, matrices)), format="csr")
-        else:
-            first, *rest = [dense(x) for x in matrices if x.shape[0]] or [dense(matrices[0])]
-            self.matrix = np.vstack([first, *rest]) if rest else first
+        few = self.ends[-1] * size <= 1 << 16 or not any(map(sparse.issparse, matrices))
+        convert, stack = (dense, np.vstack) if few else (sparse.csr_array, sparse.vstack)
+        matrices = [convert(x) for x in matrices if x.shape[0]] or [np.empty((0, size))]
+        self.matrix: Matrix = stack(matrices) if len(matrices) > 1 else matrices[0]
+        self.combined = self.matrix.T.dot  # of the rows, given their weights
         self.values = np.concatenate([values for _, values in parts])
 
     def _bounds_as_rows(self, potential: Potential, size: int) -> tuple[Matrix, Floats]:
-        values, box = np.concatenate([-self.low, self.high]), potential.domain.box
+        values = np.append(np.full(size, -self.low), np.full(size, self.high))
+        box = potential.domain.box
         needed = np.flatnonzero(values < np.repeat([-box.low, box.high], size))
         if needed.size > _MOST_BOUND_ROWS:
             raise ValueError(
@@ -122,7 +124,7 @@ class Constraints:
             )
         rows = np.zeros((needed.size, size))
         rows[np.arange(needed.size), needed % size] = np.where(needed < size, -1, 1)
-        self.low, self.high = np.full(size, -inf), np.full(size, inf)
+        self.low, self.high = np.array([-inf]), np.array([inf])
         return potential.domain.tangent(rows), values[needed]
 
     def violation(self, x: Floats) -> float:

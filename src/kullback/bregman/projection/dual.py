@@ -28,10 +28,13 @@ class _State(NamedTuple):
     stride: float  # how far coordinates must move to mend it
 
 
-class _Ascent:
+class Ascent:
+    """`y` is a point of the size to expect, and holds the coordinates at which θ is infinite."""
+
     def __init__(
         self, potential: Potential, constraints: Constraints, theta: Floats, y: Floats
     ) -> None:
+        self.potential, self.constraints = potential, constraints
         self.matrix, self.values = constraints.matrix, constraints.values
         self.signed = np.arange(len(self.values)) >= constraints.fixed
         self.region = Region(potential, constraints, y, stuck=np.isinf(theta))
@@ -43,7 +46,7 @@ class _Ascent:
         floor = max(1e-3 * magnitudes.max(), 1e-6 * region.scales[0]) * region.norms / x.size
         scale = region.sizes @ magnitudes + np.where(self.values == 0, floor, np.abs(self.values))
         unmet = np.where(self.signed & (multipliers == 0) & (residual < 0), 0, np.abs(residual))
-        error = np.max(unmet / scale, where=unmet != 0, initial=0)
+        error = (unmet / scale).max(where=unmet != 0, initial=0)
         return _State(multipliers, theta, x, residual, error, (unmet / region.norms).max(initial=0))
 
     def direction(self, state: _State) -> Floats:
@@ -64,9 +67,10 @@ class _Ascent:
         step[rows] = newton_step(hessian, residual[rows], floor[rows])
         return step
 
-    def advanced(self, state: _State, step: Floats, shift: Floats, longest: float) -> _State:
+    def advanced(self, state: _State, step: Floats, longest: float) -> _State:
         """The state after a line search. θ moves by increments, which refines away its rounding."""
         start, points = -step[step != 0] @ state.residual[step != 0], {0.0: state.x}
+        shift = self.constraints.combined(step)
 
         def slope(length: float) -> float:
             if (x := self.geometry.point(state.theta - length * shift)) is None:
@@ -88,13 +92,12 @@ class _Ascent:
         region, best, waited, step = self.region, state, 0, state.multipliers
         shortest = state.stride
         while best.error > 4e-16 and waited < (1 if best.error <= tolerance else patience):
-            step = self.direction(state)
-            shift, earlier = step @ self.matrix, state
-            if best.error > tolerance:
-                region.try_proof(step, shift, reach=1e12)
-                if waited == _DOUBT:
-                    region.search()
-            state = self.advanced(state, step, shift, 1e30 if best.error > tolerance else 1)
+            step, earlier = self.direction(state), state
+            if waited and best.error > tolerance:
+                region.try_proof(step, reach=1e12)
+            if waited == _DOUBT:
+                region.search()
+            state = self.advanced(state, step, 1e30 if best.error > tolerance else 1)
             halved = state.error < best.error / 2 or state.stride < shortest / 2
             waited, shortest = 0 if halved else waited + 1, min(shortest, state.stride)
             best = state if state.error < best.error else best
@@ -102,14 +105,14 @@ class _Ascent:
                 break
         if best.error > tolerance or self._is_suspect(best):
             region.search()
-        if best.error > tolerance and not self.geometry.potential.separable:
+        if best.error > tolerance and not self.potential.separable:
             for weights in (step, state.multipliers):
-                region.try_proof(weights, weights @ self.matrix, reach=1e4)
+                region.try_proof(weights, reach=1e4)
         return best
 
     def rescued(self, stalled: _State, theta: Floats, tolerance: float) -> _State:
         """Start again from points along the central path, for the θ of zero multipliers."""
-        for multipliers, slope in central_path(self.geometry.potential, self.region, theta):
+        for multipliers, slope in central_path(self.potential, self.region, theta):
             if (x := self.geometry.point(slope)) is not None:
                 state = self.run(self.state(multipliers, slope, x), tolerance, _DOUBT)
                 if state.error <= tolerance:
@@ -127,34 +130,24 @@ class _Ascent:
         ran_off = state.error > 1e-14 and np.abs(state.x).max() > 100 * region.scales[1]
         return bool(unreachable or ran_off or np.abs(state.x).max() > 1e3 * region.scales[2])
 
-
-def solve(
-    potential: Potential, constraints: Constraints, theta: Floats, y: Floats, tolerance: float
-) -> tuple[Floats, Floats, Multipliers]:
-    """The x that minimises f(x) - ⟨θ, x⟩ under the constraints, its gradient, and the multipliers.
-
-    `y` is a point of the size to expect, and holds the coordinates at which θ is infinite.
-    """
-    ascent = _Ascent(potential, constraints, theta, y)
-    multipliers, geometry = np.zeros(len(constraints.values)), ascent.geometry
-    start = theta
-    if constraints.simplex and potential.separable:
-        # Starting no coordinate above 1 keeps θ in range, however long a step of descent was.
-        ceiling = potential.gradient(NUMPY, np.minimum(1.0, np.nextafter(ascent.region.high, 0)))
-        rise = np.max(theta - ceiling, where=ascent.region.high > 1, initial=0.0)
-        multipliers[constraints.fixed - 1], start = rise, theta - rise
-    if (x := geometry.point(start)) is None:
-        raise ValueError(
-            "no point has this gradient; start inside the domain, or take a smaller step"
-        )
-    state = ascent.run(ascent.state(multipliers, start, x), tolerance, _PATIENCE)
-    if not state.error <= tolerance:
-        state = ascent.rescued(state, theta, tolerance)
-    slope = geometry.clipped(state.theta)
-    of_box = np.where(state.theta == slope, 0, state.theta - slope)
-    # Bounds that became rows hold only to rounding, and a probability of -1e-17 is of no use.
-    return (
-        np.clip(state.x, *constraints.given_bounds),
-        slope,
-        constraints.named(state.multipliers, of_box),
-    )
+    def solve(self, theta: Floats, tolerance: float) -> tuple[Floats, Floats, Multipliers]:
+        """The x that minimises f(x) - ⟨θ, x⟩, its gradient, and the constraints' multipliers."""
+        constraints, geometry, high = self.constraints, self.geometry, self.region.high
+        multipliers, start = np.zeros(len(self.values)), theta
+        if constraints.simplex and self.potential.separable:
+            # Starting no coordinate above 1 keeps θ in range, however long a step of descent was.
+            ceiling = self.potential.gradient(NUMPY, np.minimum(1.0, np.nextafter(high, 0)))
+            rise = np.max(theta - ceiling, where=high > 1, initial=0.0)
+            multipliers[constraints.fixed - 1], start = rise, theta - rise
+        if (x := geometry.point(start)) is None:
+            raise ValueError(
+                "no point has this gradient; start inside the domain, or take a smaller step"
+            )
+        state = self.run(self.state(multipliers, start, x), tolerance, _PATIENCE)
+        if not state.error <= tolerance:
+            state = self.rescued(state, theta, tolerance)
+        slope = state.theta.clip(geometry.least, geometry.most)
+        of_box = np.where(state.theta == slope, 0, state.theta - slope)
+        # Bounds that became rows hold only to rounding, and a probability of -1e-17 is of no use.
+        x = state.x.clip(*constraints.given_bounds)
+        return x, slope, constraints.named(state.multipliers, of_box)

@@ -20,19 +20,19 @@ def central_path(
     potential: Potential, region: Region, theta: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
     """Ever better multipliers λ for the least f(x) - ⟨θ, x⟩, each with its θ - Cᵀλ."""
-    constraints, size = region.constraints, theta.size
-    rows, free = np.flatnonzero(constraints.values < np.inf), region.low < region.high
+    constraints, size, (low, high) = region.constraints, theta.size, region.ends
+    rows, free = np.flatnonzero(constraints.values < np.inf), low < high
     if not potential.separable or rows.size > _MOST_ROWS:
         return
     matrix, values = constraints.matrix[rows], constraints.values[rows]
     signed, sizes = rows >= constraints.fixed, region.sizes[rows]
-    margin = np.minimum((region.high - region.low) / 2, region.scales[1])
-    x, multipliers = np.clip(0, region.low + margin, region.high - margin), np.zeros(rows.size)
+    margin = np.minimum((high - low) / 2, region.scales[1])
+    x, multipliers = np.clip(0, low + margin, high - margin), np.zeros(rows.size)
 
     # Each finite bound, and then each inequality, has some room left, and pushes back with a force.
-    lower, upper = (np.flatnonzero(free & np.isfinite(end)) for end in (region.low, region.high))
+    lower, upper = (np.flatnonzero(free & np.isfinite(end)) for end in (low, high))
     places, sides = np.append(lower, upper), np.repeat([1, -1], [lower.size, upper.size])
-    gaps = (x - region.low)[lower], (region.high - x)[upper]
+    gaps = (x - low)[lower], (high - x)[upper]
     room = np.concatenate([*gaps, (np.abs(values) + region.norms[rows] * region.scales[1])[signed]])
     barrier = np.abs(potential.gradient(NUMPY, x) - theta)[free].max(initial=0) * region.scales[1]
     force, reported = barrier / room, barrier
@@ -56,10 +56,8 @@ def central_path(
             np.full(rows.size, -np.inf),
         )
         move = rates * (pull - change @ matrix)
-        widening = np.append(
-            sides * move[places], ((barrier - room * force) / force)[places.size :]
-        )
-        widening[places.size :] -= (room / force)[places.size :] * change[signed]
+        of_rows = on_rows(barrier / force - room) - on_rows(room / force) * change
+        widening = np.append(sides * move[places], of_rows[signed])
         growth = target - force - force / room * widening
         fall = np.append(widening / room, growth / force).min(initial=0)
         if not np.isfinite(fall + move.sum()):

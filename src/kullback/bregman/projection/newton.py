@@ -18,8 +18,9 @@ _RIDGES = np.geomspace(1e-14, 1, 8)
 def with_diagonal(matrix: Matrix, extra: Floats) -> Matrix:
     if not sparse.issparse(matrix):
         return matrix + np.diag(extra)
-    places = np.arange(len(extra) + 1, dtype=matrix.indices.dtype)
-    return matrix + sparse.csr_array((extra, places[:-1], places))
+    matrix = matrix.copy()
+    matrix.setdiag(matrix.diagonal() + extra)
+    return matrix
 
 
 def gram(matrix: Matrix, rates: Floats) -> Matrix:
@@ -41,7 +42,8 @@ def _solver(hessian: Matrix, extra: Floats) -> Callable[[Floats], Floats]:
         if sparse.issparse(padded):
             with suppress(RuntimeError):
                 # The matrix is positive definite, so the diagonal's pivots will do.
-                return splu(padded.T, diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
+                options = {"SymmetricMode": True, "DiagPivotThresh": 0.0}
+                return splu(padded.T, panel_size=4, relax=4, options=options).solve
         else:
             factor, failed = lapack.dpotrf(padded)
             if not failed:
@@ -107,11 +109,8 @@ def _by_barrier(hessian: Matrix, pull: Floats, floor: Floats) -> Floats:
         length = 0.995 * reach(moves, forces)
         if not np.isfinite(moves).all():
             break
-        step, room, force = (
-            step + length * moves,
-            room + length * moves[bounded],
-            force + length * forces,
-        )
+        step += length * moves
+        room, force = room + length * moves[bounded], force + length * forces
         if np.minimum(room, force).max() < 1e-10:
             break
     step[bounded] = np.where(room < force, floor[bounded], step[bounded])

@@ -90,7 +90,7 @@ class Transformed(Potential):
     ) -> None:
         self.base, self.weight, self.stretch = base, weight, stretch
         self.shift, self.slope, self.constant = shift, slope, constant
-        self.moves = stretch != 1 or bool(np.any(shift))
+        self.moves, self.tilts = stretch != 1 or bool(np.any(shift)), bool(np.any(slope))
         self.domain = base.domain.mapped(stretch, shift) if self.moves else base.domain
         self.size = _common_size(base.size, *(len(v) for v in (shift, slope) if np.ndim(v)))
         self.separable = base.separable and not np.ndim(shift)
@@ -107,8 +107,8 @@ class Transformed(Potential):
         return self.weight * self.base.value(xp, self._moved(xp, x)) + affine
 
     def gradient(self, xp: Namespace, x: Value) -> Value:
-        inner = self.base.gradient(xp, self._moved(xp, x))
-        return self.weight * self.stretch * inner + xp.constant(self.slope)
+        scaled = self.weight * self.stretch * self.base.gradient(xp, self._moved(xp, x))
+        return scaled + xp.constant(self.slope) if self.tilts else scaled
 
     def curvature(self, xp: Namespace, x: Value, direction: Value) -> Value:
         inner = self.base.curvature(xp, self._moved(xp, x), direction)
