@@ -74,20 +74,16 @@ class MultivariateNormal:
     @property
     def covariance(self) -> Array:
         """The full matrices, `(..., size, size)`, whichever form was given."""
-        return self.member.full(self.member.spread[0]).dense()
+        return self.member.full(widened(0.0, *self.arrays[-1:])[0]).dense()
 
     @cached_property
     def _single(self) -> Any:
         if self.batch_shape:
             raise ValueError("only a single MultivariateNormal can be drawn from or evaluated")
-        full = self.member.full(self.member.spread[0])
-        if full.flat is None:
-            return stats.multivariate_normal(
-                numbers(self.mean), stats.Covariance.from_cholesky(numbers(full.factor))
-            )
-        return stats.multivariate_normal(
-            numbers(self.mean), numbers(full.dense()), allow_singular=True
-        )
+        mean = numbers(self.mean)
+        if (full := self.member.full(mean)).flat is None:
+            return stats.multivariate_normal(mean, stats.Covariance.from_cholesky(full.factor))
+        return stats.multivariate_normal(mean, full.dense(), allow_singular=True)
 
     def logpdf(self, x: Any) -> Array:
         """The log-density of a single normal at each of x, `(..., size)`."""

@@ -17,6 +17,9 @@ from kullback.measures.definition import Formula
 
 type Floats = NDArray[Any]
 
+_LARGEST = sys.float_info.max
+_THREADED = 1 << 15  # entries, from which PyTorch shares an operation among threads
+
 
 def _tensors(values: Sequence[Any]) -> list[Array]:
     tensor = getattr(sys.modules.get("torch"), "Tensor", ())
@@ -62,10 +65,9 @@ def can_look(x: Any) -> bool:
 def _are_eager(tensors: list[Array]) -> bool:
     """Whether all are ordinary tensors in main memory, outside every trace and transform."""
     torch = sys.modules["torch"]
-    for x in tensors:
-        if not (type(x) in (torch.Tensor, torch.nn.Parameter) and x.is_cpu):
-            return False
-    return not (
+    return all(
+        type(x) in (torch.Tensor, torch.nn.Parameter) and x.is_cpu for x in tensors
+    ) and not (
         frameworks.is_traced(tensors[0])
         or torch._C._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
@@ -77,11 +79,24 @@ def in_numpy(*values: Any) -> list[Floats] | None:
     if not (tensors := _tensors(values)):
         return list(map(np.asarray, values))
     torch = sys.modules["torch"]
-    if not _are_eager(tensors) or (
+    if _are_eager(tensors) and not (
         torch.is_grad_enabled() and torch._C._any_requires_grad(*tensors)
     ):
-        return None
-    return [x.numpy() if type(x) is torch.Tensor and x.itemsize > 2 else numbers(x) for x in values]
+        return [
+            x.numpy() if type(x) is torch.Tensor and x.itemsize > 2 else numbers(x) for x in values
+        ]
+    return None
+
+
+def lightest(*values: Any) -> list[Array]:
+    """`widened`, but in NumPy, whose calls cost less, if it can stand in for small tensors."""
+    arrays = in_numpy(*values)
+    return widened(*(arrays if arrays and max(x.size for x in arrays) < _THREADED else values))
+
+
+def beside(like: Array, x: Any) -> Array:
+    """x in float64, in the library of `like`."""
+    return widened(x, like)[0] if frameworks.is_torch(like) else np.asarray(numbers(x), float)
 
 
 def like_inputs(result: Array, *values: Any) -> Array:
@@ -153,11 +168,10 @@ def summed(x: Array) -> Array:
 
 def log_sum_exp(x: Array) -> Array:
     """Along the last axis, with a finite gradient where entries are -inf."""
-    if isinstance(x, np.ndarray) and np.isfinite(top := x.max(-1, keepdims=True)).all():
-        shares = x - top
-        return top[..., 0] + np.log(summed(np.exp(shares, out=shares)))
-    xp = frameworks.namespace(x)
-    top = xp.max(frameworks.detach(x), axis=-1, keepdims=True)
-    some = xp.isfinite(top)
-    shares = xp.exp(xp.where(some, x - xp.where(some, top, 0.0), 0.0))
-    return xp.where(some[..., 0], top[..., 0] + xp.log(shares.sum(-1)), top[..., 0])
+    if frameworks.is_torch(x):
+        finite = (top := x.detach().amax(-1)).isfinite()
+        return x.where(finite[..., None], 0.0).logsumexp(-1).where(finite, top)
+    top = x.max(-1).clip(-_LARGEST, _LARGEST)
+    with np.errstate(all="ignore"):
+        shares = x - top[..., None]
+        return top + np.log(summed(np.exp(shares, out=shares)))

@@ -142,7 +142,8 @@ def as_scalar(dist: Any) -> Any:
     """A normal of vectors with one entry as one of plain numbers, and any other as it is."""
     if objects.event_shape(dist) != (1,) or not isinstance(normal := read(dist), Gaussian):
         return dist
-    mean, variance = widened(normal.mean, normal.full(normal.spread[0]).dense())
+    mean = widened(normal.mean, *objects.arrays_of(dist))[0]
+    variance = normal.full(mean).dense()
     if not (variance > 0).all():
         return dist
     make = objects.torch_class("Normal") if frameworks.is_torch(mean) else stats.norm

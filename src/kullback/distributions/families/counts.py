@@ -27,7 +27,7 @@ def _poisson_between(xp: Namespace, p: Values, q: Values, order: Value) -> tuple
     return (xp.where(both, rate, 0.0),), (order < 1) | (q[0] > 0) | (p[0] == 0)
 
 
-def _poisson_log_density(xp: Namespace, x: Value, p: Values) -> Value:
+def _poisson_log_density(xp: Namespace, p: Values, x: Value) -> Value:
     count = xp.maximum(x, 1.0)
     rate = xp.guard(p[0] > 0, p[0], 1.0)
     away = xp.where(p[0] > 0, count_gap(xp, count, rate, count - rate), inf)
@@ -97,7 +97,7 @@ def _binomial_between(xp: Namespace, p: Values, q: Values, order: Value) -> tupl
     return (p[0], mix(xp, p[1], q[1], order), mix(xp, p[2], q[2], order)), order > 0
 
 
-def _binomial_log_density(xp: Namespace, x: Value, p: Values) -> Value:
+def _binomial_log_density(xp: Namespace, p: Values, x: Value) -> Value:
     logit = _logit(xp, p)
     logs = _log_chances(xp, logit)
     count = xp.where(logit < 0, x, p[0] - x)  # of the rarer outcome, whose chance has its digits

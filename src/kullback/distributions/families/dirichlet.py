@@ -2,16 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from kullback.distributions import formulas
 from kullback.distributions.domains import POSITIVE
 from kullback.distributions.families import family, gammas
-from kullback.distributions.formulas import (
-    can_look,
-    evaluate,
-    evaluate_seldom,
-    on_arrays,
-    summed,
-    widened,
-)
+from kullback.distributions.formulas import evaluate, evaluate_seldom, on_arrays, summed
 from kullback.distributions.special import gamma_rest_gap, log_gamma_gap
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
@@ -22,15 +16,17 @@ class Dirichlet(NamedTuple):
     concentration: Array
 
     def renyi(self, other: Dirichlet, order: Any) -> Array:
-        p = POSITIVE.checked("p's concentration", self.concentration)
-        q = POSITIVE.checked("q's concentration", other.concentration)
-        if family.is_kl(order):
-            return _kl(*widened(p, q))
-        return on_arrays(_renyi, p, q, order)
+        p, q = _checked(p=self, q=other)
+        return _kl(p, q) if family.is_kl(order) else on_arrays(_renyi, p, q, order)
 
     def entropy(self, order: float) -> Array:
-        p = POSITIVE.checked("p's concentration", self.concentration)
-        return _entropy(*widened(p)) if order == 1 else on_arrays(_renyi_entropy, p, order)
+        (p,) = _checked(p=self)
+        return _entropy(p) if order == 1 else on_arrays(_renyi_entropy, p, order)
+
+
+def _checked(**given: Dirichlet) -> list[Array]:
+    arrays = zip(given, formulas.lightest(*(x.concentration for x in given.values())), strict=True)
+    return [POSITIVE.checked(f"{name}'s concentration", x) for name, x in arrays]
 
 
 def _total(x: Array) -> Array:
@@ -49,7 +45,7 @@ def _kl(p: Array, q: Array) -> Array:
     total = evaluate(gamma_rest_gap, totals[1], totals[0], _total(q - p))[..., 0]
     kl = (classes[..., 0] - total).clip(0)
     lopsided = gammas.is_lopsided(kl, total)
-    if can_look(kl) and not lopsided.any():
+    if formulas.can_look(kl) and not lopsided.any():
         return kl
     p, q, rough = map(frameworks.detach, (p, q, kl))
     xp = frameworks.namespace(p)

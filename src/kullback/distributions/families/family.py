@@ -30,10 +30,27 @@ class Family:
     between: Formula | None = None  # (p, q, a) -> the member ∝ pᵃ q¹⁻ᵃ, and whether there is one
     entropy: Formula | None = None  # (p)
     escort: Formula | None = None  # (p, a) -> the member ∝ pᵃ, and whether there is one
-    log_density: Formula | None = None  # (x, p), where the libraries' own lose their digits
+    log_density: Formula | None = None  # (p, x), where the libraries' own lose their digits
     valid: Formula | None = None  # (p) -> whether parameters inside their domains fit together
     natural: bool = False  # the aligned parameters are the natural ones
     at_one: Family | None = None  # quicker or further formulas, where the first parameter is 1
+
+    def aligned_kl(self, xp: Namespace, p: Values, q: Values) -> Value:
+        return self.kl(xp, *self.aligned(xp, p, q))
+
+    def renyi(self: Any, xp: Namespace, p: Values, q: Values, order: Value) -> Value:
+        p, q = self.aligned(xp, p, q)
+        m, exists = self.between(xp, p, q, order)
+        to_p, to_q = self.kl(xp, m, p), self.kl(xp, m, q)
+        if self.natural:  # the KL from m to the unrounded m shows at parameters near 1e10
+            moved = [magnified_rounding(xp, *values, order) for values in zip(m, p, q, strict=True)]
+            to_q = to_q - self.kl(xp, m, moved) / (MAGNIFIED**2 * (1 - order))
+        return renyi_from_sides(xp, to_p, to_q, order, exists)
+
+    def renyi_entropy(self: Any, xp: Namespace, p: Values, order: Value) -> Value:
+        m, exists = self.escort(xp, p, order)
+        kl = self.aligned_kl(xp, m, p)
+        return renyi_entropy_from_escort(xp, self.entropy(xp, m), kl, order, exists)
 
 
 class Member(NamedTuple):
@@ -51,22 +68,25 @@ class Member(NamedTuple):
             map(agree, self.shared, other.shared, strict=True)
         ):
             return None
-        if is_kl(order):
-            return _evaluated(_kl, _narrowest(*pair), pair)
-        return family.between and _evaluated(_renyi, family, pair, order)
+        if not is_kl(order):
+            return family.between and _evaluated(family, family.renyi, pair, order)
+        family = _narrowest(*pair)
+        return _evaluated(family, family.aligned_kl, pair)
 
     def entropy(self, order: float) -> Array | None:
         if order == 1:
-            value = (family := _narrowest(self)).entropy and _evaluated(_entropy, family, [self])
+            family = _narrowest(self)
+            value = family.entropy and _evaluated(family, family.entropy, [self])
         else:
-            value = self.family.escort and _evaluated(_renyi_entropy, self.family, [self], order)
+            family = self.family
+            value = family.escort and _evaluated(family, family.renyi_entropy, [self], order)
         if value is None or agree(self.stretch, 1.0):
             return value
         with np.errstate(all="ignore"):
             return sum(formulas.widened(value, np.log(self.stretch)))
 
     def log_density(self, x: Array) -> Array:
-        return _evaluated(_log_density, self.family, [self], x)
+        return _evaluated(self.family, self.family.log_density, [self], x)
 
 
 def mix(xp: Namespace, p: Value, q: Value, order: Value) -> Value:
@@ -104,53 +124,24 @@ def renyi_entropy_from_escort(
     return xp.where(exists, entropy - order / (1 - order) * kl, xp.where(order < 1, inf, -inf))
 
 
-def _kl(xp: Namespace, family: Any, p: Values, q: Values) -> Value:
-    return family.kl(xp, *family.aligned(xp, p, q))
-
-
-def _renyi(xp: Namespace, family: Any, p: Values, q: Values, order: Value) -> Value:
-    p, q = family.aligned(xp, p, q)
-    m, exists = family.between(xp, p, q, order)
-    to_p, to_q = family.kl(xp, m, p), family.kl(xp, m, q)
-    if family.natural:  # the KL from m to the unrounded m shows at parameters near 1e10
-        moved = [magnified_rounding(xp, *values, order) for values in zip(m, p, q, strict=True)]
-        to_q = to_q - family.kl(xp, m, moved) / (MAGNIFIED**2 * (1 - order))
-    return renyi_from_sides(xp, to_p, to_q, order, exists)
-
-
-def _entropy(xp: Namespace, family: Any, p: Values) -> Value:
-    return family.entropy(xp, p)
-
-
-def _renyi_entropy(xp: Namespace, family: Any, p: Values, order: Value) -> Value:
-    m, exists = family.escort(xp, p, order)
-    return renyi_entropy_from_escort(
-        xp, family.entropy(xp, m), _kl(xp, family, m, p), order, exists
-    )
-
-
-def _log_density(xp: Namespace, family: Any, p: Values, x: Value) -> Value:
-    return family.log_density(xp, x, p)
-
-
 def _checked(xp: Namespace, quantity: Formula, family: Family, count: int, *values: Value) -> Value:
     """A quantity of one or two members as a formula of single numbers. Invalid ones give NaN."""
     size = len(family.domains)
     members = [values[i * size : (i + 1) * size] for i in range(count)]
     checks = [domain.holds(x) for m in members for domain, x in zip(family.domains, m, strict=True)]
     checks += [family.valid(xp, m) for m in members if family.valid]
-    value = quantity(xp, family, *members, *values[count * size :])
+    value = quantity(xp, *members, *values[count * size :])
     return xp.where(reduce(and_, checks), value, nan)
 
 
-def _evaluated(quantity: Formula, family: Family, members: list[Member], *others: Any) -> Array:
+def _evaluated(family: Family, quantity: Any, members: list[Member], *others: Any) -> Array:
     values = [x for member in members for x in member.values]
     formula = formulas.filled(_checked, quantity, family, len(members))
-    if quantity is _renyi_entropy:
+    if quantity == family.renyi_entropy:
         return formulas.evaluate_seldom(formula, *values, *others)
     if arrays := formulas.in_numpy(*values, *others):
         return formulas.compiled()(formula, arrays)[0]
-    return formulas.evaluate(formula, *values, *others, for_training=quantity is _kl)
+    return formulas.evaluate(formula, *values, *others, for_training=quantity == family.aligned_kl)
 
 
 def _narrowest(*members: Member) -> Family:

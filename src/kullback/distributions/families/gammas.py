@@ -37,7 +37,7 @@ def _gamma_escort(xp: Namespace, p: Values, order: Value) -> tuple[Values, Value
     return (xp.where(shape > 0, shape, 1.0), order * p[1], p[2]), shape > 0
 
 
-def _gamma_log_density(xp: Namespace, x: Value, p: Values) -> Value:
+def _gamma_log_density(xp: Namespace, p: Values, x: Value) -> Value:
     shape, rate, scale = p
     events = x * rate / scale
     return -count_gap(xp, shape, events, shape - events) - gamma_rest(xp, shape)[0] - xp.log(x)
@@ -144,6 +144,6 @@ BETA = Family(
     between=naturally_between,
     entropy=_beta_entropy,
     escort=_beta_escort,
-    log_density=lambda xp, x, p: log_beta_kernel(xp, x, *p) - xp.log(x) - xp.log1p(-x),
+    log_density=lambda xp, p, x: log_beta_kernel(xp, x, *p) - xp.log(x) - xp.log1p(-x),
     natural=True,
 )

@@ -1,9 +1,11 @@
 """Linear algebra on stacks of matrices, in NumPy or PyTorch."""
 
 import sys
+from contextlib import suppress
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf
 
 from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
@@ -14,8 +16,7 @@ def diagonal(matrix: Array) -> Array:
 
 
 def identity(like: Array) -> Array:
-    xp = frameworks.namespace(like)
-    return xp.eye(like.shape[-1], dtype=like.dtype, device=like.device)
+    return frameworks.namespace(like).eye(like.shape[-1], dtype=like.dtype, device=like.device)
 
 
 def squares(matrix: Array) -> Array:
@@ -31,35 +32,31 @@ def solve_lower(factor: Array, right: Array) -> Array:
     if frameworks.is_torch(factor):
         return sys.modules["torch"].linalg.solve_triangular(factor, right, upper=False)
     if factor.ndim == right.ndim == 2:
-        return scipy.linalg.solve_triangular(factor, right, lower=True, check_finite=False)
+        return solve_triangular(factor, right, lower=True, check_finite=False)
     # Reversed, the factor is upper triangular, which elimination leaves as it is.
     return np.linalg.solve(factor[..., ::-1, ::-1], right[..., ::-1, :])[..., ::-1, :]
 
 
-def inverse(factor: Array) -> Array:
-    """Of the matrix with this Cholesky factor."""
-    whitening = solve_lower(factor, identity(factor))
-    return whitening.mT @ whitening
+def whitening(factor: Array) -> Array:
+    """The inverse of a Cholesky factor."""
+    return solve_lower(factor, identity(factor))
 
 
 def cholesky(matrix: Array) -> tuple[Array, Array]:
     """The lower factors, and which matrices are positive definite. The others get the identity."""
-    xp = frameworks.namespace(matrix)
     if frameworks.is_torch(matrix):
         factor, failures = sys.modules["torch"].linalg.cholesky_ex(matrix)
         definite = failures == 0
         if frameworks.is_in_memory(matrix) and definite.all():
             return factor, definite
     else:
-        try:
+        with suppress(np.linalg.LinAlgError):
             return np.linalg.cholesky(matrix), np.ones(matrix.shape[:-2], bool)
-        except np.linalg.LinAlgError:
-            each = [
-                scipy.linalg.lapack.dpotrf(x, 1)[1] for x in matrix.reshape(-1, *matrix.shape[-2:])
-            ]
-            definite = np.reshape(each, matrix.shape[:-2]) == 0
-    safe = xp.where(definite[..., None, None], matrix, identity(matrix))
-    return xp.linalg.cholesky(safe), definite
+        definite = np.vectorize(lambda x: dpotrf(x, 1)[1] == 0, signature="(n,n)->()")(matrix)
+    xp = frameworks.namespace(matrix)
+    return xp.linalg.cholesky(
+        xp.where(definite[..., None, None], matrix, identity(matrix))
+    ), definite
 
 
 def split_product(left: Array, right: Array) -> tuple[Array, Array]:

@@ -1,14 +1,13 @@
 """The multivariate normal's closed forms, for every form of covariance."""
 
-from collections.abc import Callable
 from math import inf, log
 from typing import Any, NamedTuple
 
 from kullback.distributions import formulas
 from kullback.distributions.families import family
-from kullback.distributions.formulas import widened
+from kullback.distributions.formulas import beside, lightest
 from kullback.distributions.matrices import algebra, covariance, dense, low_rank
-from kullback.distributions.matrices.covariance import Covariance
+from kullback.distributions.matrices.covariance import Covariance, Entries
 from kullback.distributions.matrices.low_rank import LowRank
 from kullback.distributions.special import LOG_ROOT_TWO_PI
 from kullback.engines.portable import frameworks
@@ -25,13 +24,13 @@ class Gaussian(NamedTuple):
     def full(self, like: Array) -> Covariance:
         if isinstance(self.spread, Covariance):
             return self.spread.beside(like)
-        return covariance.from_low_rank("the covariance", *widened(*self.spread, like)[:2])
+        return covariance.from_low_rank("the covariance", *self.spread.beside(like))
 
     def renyi(self, other: Gaussian, order: Any) -> Array:
         is_kl = family.is_kl(order)
         shift, order = _shift(self, other, order)
         if isinstance(self.spread, LowRank) and isinstance(other.spread, LowRank):
-            p, q = (LowRank(*widened(*x, shift)[:2]) for x in (self.spread, other.spread))
+            p, q = self.spread.beside(shift), other.spread.beside(shift)
             if is_kl:
                 value, taken = low_rank.kl(p, q, shift)
                 cancelled = formulas.can_look(value) and (value < 1e-4 * taken).any()
@@ -61,7 +60,7 @@ class Gaussian(NamedTuple):
             places = xp.arange(rank, 0, -1, device=spread.factor.device)
             kept = places <= spread.flat.rank[..., None]
             logs = xp.log(xp.where(kept, xp.linalg.eigvalsh(spread.dense()), 1.0)).sum(-1)
-            rank = widened(spread.flat.rank)[0]
+            rank = beside(logs, spread.flat.rank)
         each = {0: inf, 1: 1.0, inf: 0.0}.get(order)
         each = log(order) / (order - 1) if each is None else each
         return 0.5 * logs + rank * (LOG_ROOT_TWO_PI + 0.5 * each)
@@ -69,7 +68,8 @@ class Gaussian(NamedTuple):
 
 def _shift(p: Gaussian, q: Gaussian, order: Any) -> tuple[Array, Array]:
     """The difference of the means, and the order, in the library that the pair is measured in."""
-    p_mean, q_mean, order, *_ = widened(p.mean, q.mean, order, p.spread[0], q.spread[0])
+    spreads = [x.spread if isinstance(x.spread, LowRank) else [x.spread.factor] for x in (p, q)]
+    p_mean, q_mean, order, *_ = lightest(p.mean, q.mean, order, *spreads[0], *spreads[1])
     return p_mean - q_mean, order
 
 
@@ -92,26 +92,26 @@ def _on_shared_support(
     leak = (scaled * projector).sum((-2, -1)) > tolerance * algebra.diagonal(scaled).sum(-1)
     steps = (shift / scales)[..., None]
     off = algebra.squares(projector @ steps)
-    rounding = algebra.squares((widened(p.mean, shift)[0] / scales)[..., None]) * tolerance**2
+    rounding = algebra.squares((beside(shift, p.mean) / scales)[..., None]) * tolerance**2
     apart = apart | leak | (off > tolerance * algebra.squares(steps) + rounding)
     # The same padding on both adds equal, independent coordinates, which no divergence sees.
     padded = algebra.cholesky(matrix + other.flat.padding)[0]
     return own._replace(factor=padded), other, apart
 
 
+def _blended(p: Covariance, q: Covariance, weight: Array) -> Entries:
+    high, low = p.entries()
+    return high, low + weight * covariance.difference(q, p)
+
+
 def _renyi(p: Covariance, q: Covariance, shift: Array, order: Array) -> Array:
     """The member ∝ pᵃ q¹⁻ᵃ mixes precisions. The same value follows from mixing covariances the
     other way round, and from the KL to that blend, which needs no inverse."""
     weight = order[..., None, None]
-
-    def entries(pick: Callable[[Array], Array]) -> tuple[Array, Array]:
-        (p_high, p_low), (q_high, q_low) = p.entries(pick), q.entries(pick)
-        return p_high, p_low + pick(weight) * ((q_high - p_high) + (q_low - p_low))
-
     factor, exists = algebra.cholesky(
         weight * (q.factor @ q.factor.mT) + (1 - weight) * (p.factor @ p.factor.mT)
     )
-    blend, still = Covariance(factor, entries), shift * 0.0
+    blend, still = Covariance(factor, _blended, (p, q, weight)), shift * 0.0
     sides = dense.kl(q, blend, still), dense.kl(p, blend, still)
     spread = family.renyi_from_sides(ArrayNamespace([shift]), *sides, order, exists)
     return spread + 0.5 * order * dense.mahalanobis(factor, shift)

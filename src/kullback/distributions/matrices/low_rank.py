@@ -4,7 +4,7 @@ from math import inf
 from typing import NamedTuple
 
 from kullback.distributions.families.family import mix
-from kullback.distributions.formulas import evaluate, summed
+from kullback.distributions.formulas import beside, evaluate, summed
 from kullback.distributions.matrices import algebra
 from kullback.distributions.matrices.algebra import squares
 from kullback.distributions.special import log_gap
@@ -18,6 +18,9 @@ class LowRank(NamedTuple):
 
     loadings: Array
     variances: Array
+
+    def beside(self, like: Array) -> LowRank:
+        return LowRank(beside(like, self.loadings), beside(like, self.variances))
 
     def capacitance(self) -> tuple[Array, Array]:
         """The loadings in units of the noise, W, and the Cholesky factor of I + WᵀW."""
@@ -53,7 +56,7 @@ def kl(p: LowRank, q: LowRank, shift: Array) -> tuple[Array, Array]:
     if p.loadings.shape[-1] == q.loadings.shape[-1] == 0:
         return plain, plain * 0.0
     scaled, factor = q.capacitance()
-    directions = scaled @ algebra.solve_lower(factor, algebra.identity(factor)).mT
+    directions = scaled @ algebra.whitening(factor).mT
     per_noise = q.variances[..., None] ** -0.5
     loadings = p.loadings * per_noise
     added = squares(loadings) + algebra.log_determinant(factor)

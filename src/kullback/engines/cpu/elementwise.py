@@ -110,20 +110,21 @@ def elementwise(
     formula: Formula, arrays: Sequence[NDArray[Any]], single: bool = False
 ) -> Sequence[NDArray[Any]]:
     """The one or more results of `formula(xp, *entries)`, rounded to float32 if `single`."""
-    # Reading float32 as it is takes a kernel of its own, which few entries do not repay.
     common, stored = np.broadcast(*arrays), 4 if single else 8
-    few = 0 < (size := common.size) <= _BUFFER
-    read = (
-        (8,) * len(arrays)
-        if few
-        else tuple([4 if x.size > _BUFFER and x.dtype == np.float32 else 8 for x in arrays])
-    )
+    shape, size = common.shape, common.size
+    if 0 < size <= _BUFFER:  # setting up a walk would take longer than copies
+        run, dtypes = _kernel(formula, (8,) * len(arrays), stored)
+        given = [
+            np.asarray(x, float) if x.size in (1, size) else np.full(shape, x, float)
+            for x in arrays
+        ]
+        results = [np.empty(shape, dtype) for dtype in dtypes[len(arrays) :]]
+        run(*[x.ravel() for x in given + results])
+        return results
+    # Reading float32 as it is takes a kernel of its own, which few entries do not repay.
+    read = tuple(4 if x.size > _BUFFER and x.dtype == np.float32 else 8 for x in arrays)
     run, dtypes = _kernel(formula, read, stored)
     outputs = len(dtypes) - len(arrays)
-    if few and {x.size for x in arrays} <= {1, size}:  # setting up a walk would take longer
-        results = [np.empty(common.shape, dtype) for dtype in dtypes[-outputs:]]
-        run(*[np.asarray(x, float).ravel() for x in arrays], *[x.ravel() for x in results])
-        return results
     uses: Any = [_READ if x.ndim else _REPEATED for x in arrays] + [_WRITTEN] * outputs
     operands: Any = [*arrays, *[None] * outputs]
     whole = np.nditer(operands, _WALK, uses, dtypes, casting="unsafe", buffersize=_BUFFER)
