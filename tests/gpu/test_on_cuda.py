@@ -113,7 +113,8 @@ def test_a_sixteen_bit_head_sums_its_gradient_over_chunks(device, monkeypatch):
     )
 
 
-def test_the_kernels_never_wait_for_the_device():
+def test_the_kernels_never_wait_for_the_device(monkeypatch):
+    monkeypatch.setenv("KULLBACK_TRITON", "1")
     teacher, student = (x.cuda() for x in randoms((3, 5000), (3, 5000)))
     mask, graph = torch.tensor([True, False, True], device="cuda"), torch.cuda.CUDAGraph()
     losses.distillation(teacher, student, mask=mask)
