@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from kullback.arrays.lazy import is_lazy
+from kullback.engines.portable.frameworks import is_lazy
 from kullback.tables.reading import files
 from kullback.tables.reading.files import Reading
 from kullback.tables.summaries.summary import Mergeable, counts_rows
