@@ -1,3 +1,5 @@
+import pickle
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -36,6 +38,21 @@ def test_empty_clusters_restart_at_the_farthest_points(here):
         KMeans(3).fit(da.ones((9, 2), chunks=4))
 
 
+@pytest.mark.parametrize("init", ["k-means++", np.outer([0, 900, 990], np.ones(6))])
+def test_no_row_reaches_the_client(client, init):
+    X, gather, fetched = np.random.default_rng(2).normal(size=(300, 6)), client.gather, []
+
+    def recorded(*arguments, **options):
+        fetched.append(gather(*arguments, **options))
+        return fetched[-1]
+
+    client.gather = recorded
+    check(X, ((1, 299), 6), init=init, max_iter=3)
+    received = pickle.dumps(fetched)
+    assert X.min(axis=0).tobytes() in received  # so arrays can be recognised in it
+    assert not any(row.tobytes() in received for row in X)
+
+
 def test_matrices_as_points(here):
     roots = np.random.default_rng(1).normal(size=(40, 2, 5))
     check(roots @ roots.mT, (25, 1, 2), divergence=LogDet())
@@ -47,6 +64,8 @@ def test_faults_are_named(here):
         SoftKMeans(2).fit(X)
     with pytest.raises(ValueError, match="sample_weight must have shape"):
         KMeans(2).fit(X, sample_weight=[1, 2])
+    with pytest.raises(ValueError, match="sample_weight is zero throughout"):
+        KMeans(2).fit(X, sample_weight=np.zeros(1500))
     with pytest.raises(ValueError, match="5 features"):
         KMeans(2).fit(COUNTS).predict(X[:, :5])
     with pytest.raises(TypeError, match="divergence must be a Bregman generator"):

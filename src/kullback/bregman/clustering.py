@@ -30,12 +30,6 @@ class Survey(NamedTuple):
         touches = _touches_an_edge(potential, ends if potential.separable else rows)
         return Survey(weights.sum(), mean, ends, touches)
 
-    @staticmethod
-    def joined(surveys: list[Survey]) -> Survey:
-        weights, means, ends, touches = map(np.array, zip(*surveys, strict=True))
-        ends = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
-        return Survey(weights.sum(), weights / weights.sum() @ means, ends, bool(touches.any()))
-
 
 class Lottery:
     """Draws rows, in their order along `direction`, by weight times least divergence so far."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 from operator import add
 from typing import Any, NamedTuple
 
@@ -48,6 +49,16 @@ def _survey(generator: Generator, part: _Part) -> Survey | None:
     return Survey.of(generator.potential, *part) if len(part.rows) else None
 
 
+def _joined(*surveys: Survey | None) -> tuple[Survey, list[bool]]:
+    """A worker joins them, since the survey of a single row is that row."""
+    if not any(surveys):
+        raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
+    weights, means, ends, touches = map(np.array, zip(*filter(None, surveys), strict=True))
+    ends = np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+    whole = Survey(weights.sum(), weights / weights.sum() @ means, ends, bool(touches.any()))
+    return whole, list(map(bool, surveys))
+
+
 def _summary(generator: Generator, part: _Part, centres: Floats) -> Summary:
     return Blocks.around(generator.potential, part.rows, centres).summary(part.weights, centres)
 
@@ -84,11 +95,9 @@ class Scattered(Data):
         parts = list(
             map(partial(dask.delayed(_part), self.generator), starts, blocks, shares, strict=True)
         )
-        surveys = dask.compute(*(dask.delayed(_survey)(self.generator, part) for part in parts))
-        self.parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
-        if not self.parts:
-            raise ValueError("sample_weight is zero throughout; at least one must be non-zero")
-        survey = Survey.joined([*filter(None, surveys)])
+        surveys = (dask.delayed(_survey)(self.generator, part) for part in parts)
+        survey, weighty = dask.delayed(_joined)(*surveys).compute()
+        self.parts = list(compress(parts, weighty))
         super().__init__(generator.potential, survey, clusters, smoothing)
 
     def _each(self, work: Callable[..., Any], centres: Floats) -> list[Any]:
