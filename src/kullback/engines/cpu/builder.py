@@ -11,7 +11,7 @@ from kullback.engines.tracing.lanes import I64, Lanes
 class Builder(ir.IRBuilder):  # type: ignore[misc]
     """Writes loops, and lets a formula mark values at which its loop may be cut in two."""
 
-    converts_64_bits = binding.get_host_cpu_features().get("avx512dq", False)
+    has_avx512 = converts_64_bits = binding.get_host_cpu_features().get("avx512dq", False)
     has_exp2 = False
     stage: Callable[[Lanes], Lanes] | None = None
     compact = False  # whether the code being written seldom runs, so had best be short
@@ -42,18 +42,25 @@ class Builder(ir.IRBuilder):  # type: ignore[misc]
         self, rare: Lanes, usual: list[Lanes], unusual: Callable[[], list[Lanes]]
     ) -> list[ir.Value]:
         """The values `usual`, or if any lane of `rare` is true, those of `unusual()`."""
-        packed = self.bitcast(rare.value, ir.IntType(rare.count))
         skipped, compact = self.block, self.compact
-        with self.if_then(self.icmp_unsigned("!=", packed, packed.type(0))), self.staging(None):
+        with self.if_then(self.any_of(rare)), self.staging(None):
             skipped.terminator.set_weights([1, 100_000])  # so that registers are spilt only here
             self.compact = True
             replacements, taken = unusual(), self.block
         self.compact = compact
-        merged = [self.phi(x.value.type) for x in usual]
-        for phi, old, new in zip(merged, usual, replacements, strict=True):
-            phi.add_incoming(old.value, skipped)
-            phi.add_incoming(new.value, taken)
-        return merged
+        pairs = zip(usual, replacements, strict=True)
+        return [self.merged((old.value, skipped), (new.value, taken)) for old, new in pairs]
+
+    def any_of(self, flags: Lanes) -> ir.Value:
+        packed = self.bitcast(flags.value, ir.IntType(flags.count))
+        return self.icmp_unsigned("!=", packed, packed.type(0))
+
+    def merged(self, *arrivals: tuple[ir.Value, ir.Block]) -> ir.Value:
+        """The value that goes with the block from which this one was reached."""
+        phi = self.phi(arrivals[0][0].type)
+        for arrival in arrivals:
+            phi.add_incoming(*arrival)
+        return phi
 
     def elementwise(self, name: str, *operands: ir.Value) -> ir.Value:
         if name == "clamp":  # LLVM's own minimum either drops a NaN or is slow

@@ -11,18 +11,22 @@ from numba.core.cgutils import alloca_once_value, pack_array, unpack_tuple
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from kullback.engines.cpu.builder import Builder, call, type_suffix
+from kullback.engines.cpu.builder import Builder, call
 from kullback.engines.cpu.kernels import jit_copy, link
+from kullback.engines.cpu.memory import POINTER, lane_numbers, prefetch, transfer
+from kullback.engines.cpu.nearest_vectors import steps
 from kullback.engines.cpu.threads import in_parallel
 from kullback.engines.tracing import elementary
-from kullback.engines.tracing.lanes import F32, F64, I32, I64, Lanes
+from kullback.engines.tracing.lanes import F32, F64, I64, Lanes
 from kullback.measures.definition import Formula
 
-_WIDTH = 16  # two machine vectors at a time, since a long formula mostly waits for its own steps
+_WIDTH = (
+    16  # several machine vectors at a time, since a long formula mostly waits for its own steps
+)
 _BUFFER = 1 << 13  # entries; what has to be converted or gathered first then stays in the cache
 _SHARE = 1 << 17  # entries that a thread takes at a time
 _AHEAD = 256  # entries; the processor does not fetch so many streams early enough by itself
-_POINTER, _FLOATS = ir.PointerType(), {4: F32, 8: F64}
+_FLOATS = {4: F32, 8: F64}
 _WALK: Any = ("buffered", "delay_bufalloc", "external_loop", "grow_inner", "ranged", "zerosize_ok")
 _WALK += ("refs_ok",)  # an integer beyond 64 bits comes as an object
 _REPEATED, _READ = ("readonly",), ("readonly", "contig")
@@ -42,43 +46,36 @@ def _assemble(formula: Formula, read: tuple[int, ...], stored: int) -> tuple[str
     are adjacent, unless the step is 0. `read` and `stored` are the sizes of their floats.
     """
     module = ir.Module()
-    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [_POINTER, I64]), "entries")
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [POINTER, I64]), "entries")
     table, count = function.args
     table.add_attribute("noalias")
     builder = Builder(function.append_basic_block())
-    lanes = Lanes(builder, ir.VectorType(I64, _WIDTH)(list(range(_WIDTH))))
 
-    def place(operand: int) -> tuple[ir.Value, ir.Value]:
-        address, step = (
-            builder.load(builder.gep(table, [I64(2 * operand + i)], source_etype=I64), typ=I64)
-            for i in (0, 1)
-        )
-        here, *ahead = (
-            builder.inttoptr(
-                builder.add(address, builder.mul(builder.add(start, I64(i)), step)), _POINTER
-            )
-            for i in (0, _AHEAD, _AHEAD + _WIDTH // 2)
-        )
-        for line in ahead:
-            call(builder, "llvm.prefetch.p0", ir.VoidType(), line, I32(0), I32(3), I32(1))
-        return here, step
+    def opened(operand: int) -> tuple[Lanes, ...]:
+        cells = (builder.gep(table, [I64(2 * operand + i)], source_etype=I64) for i in (0, 1))
+        return tuple(Lanes.of_scalar(builder, builder.load(cell, typ=I64)) for cell in cells)
 
-    def loaded(operand: int) -> Lanes:
-        here, step = place(operand)
-        first = builder.load(here, typ=_FLOATS[read[operand]], align=1)
-        repeated = Lanes.of_scalar(builder, first).spread(_WIDTH).value
-        own = present & (Lanes.of_scalar(builder, step) != 0)
-        name = f"llvm.masked.load.{type_suffix(repeated.type)}.p0"
-        return lanes.wrap(call(builder, name, repeated.type, here, I32(1), own.value, repeated))
+    def widened(element: ir.Type, address: Lanes, step: Lanes) -> tuple[Lanes, Lanes]:
+        """A single number is read from a vector of its copies."""
+        first = builder.load(builder.inttoptr(address.lane(0), POINTER), typ=element, align=1)
+        copies = alloca_once_value(builder, Lanes.of_scalar(builder, first).spread(_WIDTH).value)
+        spare = Lanes.of_scalar(builder, builder.ptrtoint(copies, I64))
+        return elementary.where(step == 0, spare, address), step
 
-    with builder.loop(I64(0), count, _WIDTH) as start:
-        present = lanes < Lanes.of_scalar(builder, builder.sub(count, start))
-        results = formula(elementary, *(loaded(i).to(F64) for i in range(len(read))))
+    def moved(storing: bool, vector: ir.Value, address: Lanes, step: Lanes) -> ir.Value:
+        here = address + step * start
+        for entries in range(_AHEAD, _AHEAD + _WIDTH, 8):
+            prefetch(here + step * entries, locality=3)
+        return transfer(storing, here, present, vector)
+
+    inputs = [(_FLOATS[size], widened(_FLOATS[size], *opened(i))) for i, size in enumerate(read)]
+    with steps(0, end := Lanes.of_scalar(builder, count), _WIDTH) as start:
+        present = lane_numbers(builder, _WIDTH) < end - start
+        ones = (moved(False, ir.VectorType(x, _WIDTH)([1.0] * _WIDTH), *at) for x, at in inputs)
+        results = formula(elementary, *(Lanes(builder, x).to(F64) for x in ones))
         results = results if isinstance(results, tuple) else (results,)
         for operand, result in enumerate(results, len(read)):
-            value = result.spread(_WIDTH).to(_FLOATS[stored]).value
-            name = f"llvm.masked.store.{type_suffix(value.type)}.p0"
-            call(builder, name, ir.VoidType(), value, place(operand)[0], I32(1), present.value)
+            moved(True, result.spread(_WIDTH).to(_FLOATS[stored]).value, *opened(operand))
     builder.ret_void()
     return str(module), len(results)
 
@@ -99,7 +96,7 @@ def _kernel(formula: Formula, read: tuple[int, ...], stored: int) -> tuple[Any, 
             numbers += [builder.ptrtoint(array.data, I64), step]
         table = alloca_once_value(builder, pack_array(builder, numbers))
         name = link(context, builder, code, "entries")
-        call(builder, name, ir.VoidType(), builder.bitcast(table, _POINTER), array.nitems)
+        call(builder, name, ir.VoidType(), builder.bitcast(table, POINTER), array.nitems)
 
     signature = numba.void(numba.types.StarArgTuple(vectors))
     typed = intrinsic(lambda _, arrays: (numba.void(arrays), emit))

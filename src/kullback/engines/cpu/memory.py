@@ -1,5 +1,7 @@
 """Vectors to and from memory."""
 
+from functools import partial
+from itertools import batched
 from typing import NamedTuple
 
 from llvmlite import ir
@@ -60,6 +62,25 @@ def transfer(storing: bool, address: Lanes, mask: Lanes, vector: ir.Value) -> ir
     A load leaves `vector` in the other lanes.
     """
     builder = address.builder
+    # Without AVX-512, a masked store is very slow on AMD's processors, and 16 bits have no mask.
+    if builder.has_avx512 or address.count > 1:
+        return _masked(storing, address, mask, vector)
+    pointer, results = builder.inttoptr(address.lane(0), POINTER), []
+    with builder.if_else(builder.any_of(~mask), likely=False) as (some, every):
+        with some:
+            results.append((_masked(storing, address, mask, vector), builder.block))
+        with every:
+            plain = (
+                partial(builder.store, vector)
+                if storing
+                else partial(builder.load, typ=vector.type)
+            )
+            results.append((plain(pointer, align=1), builder.block))
+    return None if storing else builder.merged(*results)
+
+
+def _masked(storing: bool, address: Lanes, mask: Lanes, vector: ir.Value) -> ir.Value:
+    builder = address.builder
     if address.count == 1:
         operation, pointers = "store" if storing else "load", "p0"
         target = builder.inttoptr(address.lane(0), POINTER)
@@ -89,17 +110,24 @@ def prefetch(address: Lanes, locality: int) -> None:
 
 
 def transposed(vectors: list[Lanes]) -> list[Lanes]:
-    """A square of lanes, with its rows for columns: each round interleaves its two halves."""
-    count, builder = len(vectors), vectors[0].builder
-    half = count // 2
-    orders = [
-        ir.VectorType(I32, count)([start + i // 2 + i % 2 * count for i in range(count)])
-        for start in (0, half)
-    ]
-    for _ in range(count.bit_length() - 1):
-        vectors = [
-            low.wrap(builder.shuffle_vector(low.value, high.value, order))
-            for low, high in zip(vectors[:half], vectors[half:], strict=True)
-            for order in orders
+    """A square of lanes, with its rows for columns. Each round interleaves rows so far `apart`.
+
+    Processors are quick to move lanes within 128 bits, or those bits whole, but not both at once.
+    """
+    rows, count, builder = list(vectors), len(vectors), vectors[0].builder
+    for apart in (count >> shift for shift in range(1, count.bit_length())):
+        unit, span = (1, 4) if apart < 4 and rows[0].element == F32 else (apart, 2 * apart)
+        halves = [i for i in range(count) if i % span < span // 2]
+        low = [
+            x + side
+            for run in batched(halves, unit, strict=True)
+            for side in (0, count)
+            for x in run
         ]
-    return vectors
+        orders = [ir.VectorType(I32, count)([x + shift for x in low]) for shift in (0, span // 2)]
+        for i in (i for i in range(count) if not i & apart):
+            pair = rows[i].value, rows[i + apart].value
+            rows[i], rows[i + apart] = (
+                Lanes(builder, builder.shuffle_vector(*pair, x)) for x in orders
+            )
+    return rows

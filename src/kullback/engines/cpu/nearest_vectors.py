@@ -24,7 +24,7 @@ type Array = Any
 type Loop = Callable[..., Any]
 
 # The sums for so many bytes of so many rows fit in the vector registers, with AVX-512 or without.
-PANEL_BYTES, ROWS = 256 if Builder.converts_64_bits else 64, 6
+PANEL_BYTES, ROWS = 256 if Builder.has_avx512 else 64, 6
 WIDEST_PANEL = 512  # coordinates; with more, a panel leaves the cache and BLAS is quicker
 
 body: Any = None  # each vector loop is a copy of `_run` with this global of its own

@@ -12,6 +12,7 @@ from llvmlite import ir
 
 FLAG, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 F32, F64 = ir.FloatType(), ir.DoubleType()
+_FINITE = ("<", np.inf), (">", -np.inf)
 
 
 def _arithmetic(on_floats: str, on_integers: str = "", flipped: bool = False) -> Callable[..., Any]:
@@ -29,6 +30,10 @@ def _comparison(sign: str) -> Callable[..., Any]:
     def operator(self: Lanes, other: Any) -> Any:
         if hasattr(other, "slope"):
             return NotImplemented
+        if self.is_float and isinstance(other, float) and (sign, other) in _FINITE:
+            # LLVM would merge this with a test of the sign, into one that is slow without AVX-512.
+            largest = float(np.finfo(np.float32 if self.element == F32 else float).max)
+            return self <= largest if sign == "<" else self >= -largest
         a, b = matched(self, other)
         builder = self.builder
         on_floats = builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered
