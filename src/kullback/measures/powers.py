@@ -20,6 +20,7 @@ from kullback.measures.divergences import KL, SQUARED_HELLINGER, Factors, revers
 from kullback.measures.jensen_shannon import zero_term
 
 LARGEST_ORDER = 1e15
+_FACTORIALS = {k: factorial(k) for k in range(2, 11)}  # `torch.compile` cannot always call that
 
 
 def _alpha_term(
@@ -53,7 +54,7 @@ def _scaled_alpha(order: float, scale: float) -> Measure:
     a, b = (order, order - 1) if order >= 0.5 else (1 - order, -order)
     pace = max(a, 1.0)
     series = [
-        scale * sum(a**j for j in range(k - 1)) / (factorial(k) * pace**k) for k in range(2, 11)
+        scale * sum(a**j for j in range(k - 1)) / (_FACTORIALS[k] * pace**k) for k in _FACTORIALS
     ]
     measure = Measure(
         "alpha",

@@ -1,7 +1,7 @@
 """The convex sets on which generators are defined. A matrix is a point with its rows joined."""
 
 from dataclasses import dataclass
-from math import inf, isqrt
+from math import inf
 
 import numpy as np
 
@@ -118,7 +118,7 @@ class UnderSimplex(Domain):
 
 
 def as_matrices(xp: Namespace, x: Value) -> Value:
-    side = isqrt(x.shape[-1])
+    side = round(x.shape[-1] ** 0.5)
     return xp.reshape(x, (*x.shape[:-1], side, side))
 
 
@@ -143,7 +143,7 @@ class PositiveDefinite(Domain):
         return REALS.contains(xp, x) & symmetric & xp.eigenvalues_exceed(matrices, rounding)
 
     def centre(self, size: int) -> Value:
-        return np.eye(isqrt(size)).ravel()
+        return np.eye(round(size**0.5)).ravel()
 
     def tangent(self, directions: Value) -> Value:
         return symmetric_part(np, as_matrices(np, directions))
