@@ -1,10 +1,11 @@
 """PAC-Bayes bounds on the true risk of a randomised predictor, for losses between 0 and 1."""
 
 from functools import partial
-from math import log
+from math import exp, log
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from kullback import arrays
 from kullback.bounds import inverse
@@ -116,20 +117,25 @@ def gibbs_posterior(
         kl = float(arrays.divergence(logits, log_prior, kind="logits"))
         return Posterior(probabilities, float(tried), risk, kl, float(certify(risk, kl=kl)))
 
-    def roughly(tried: float) -> tuple[float, float]:
+    def roughly(tried: float, log_prior: Array, excess: Array) -> tuple[float, float]:
         """The risk and the KL, to enough digits for the search."""
-        logits = log_prior - n * tried * excess
-        weights = np.exp((logits - (top := logits.max())).clip(-700))
-        mean = weights @ excess / (total := weights.sum())
+        logits = log_prior - float(n * tried) * excess
+        weights = np.exp((logits - (top := float(logits.max()))).clip(-80))
+        mean = float(weights @ excess) / (total := float(weights.sum()))
         return min(least + mean, 1.0), max(-n * tried * mean - top - log(total), 0.0)
+
+    def bounds(rates: Any, dtype: type = float) -> Array:
+        given = log_prior.astype(dtype, copy=False), excess.astype(dtype, copy=False)
+        risk, kl = np.transpose([roughly(x, *given) for x in rates])
+        return certify(risk, kl=kl)
 
     if rate is not None:
         return posterior(POSITIVE.number("rate", rate))
-    # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it.
-    tried = _RATES if method == "catoni" else np.geomspace(1e-3 / n**0.5, 1e3, 49)
-    for _ in range(1 if method == "catoni" else 8):
-        risk, kl = np.transpose([roughly(x) for x in tried])
-        at = int(certify(risk, kl=kl).argmin())
-        best, low, high = tried[np.clip([at, at - 1, at + 1], 0, len(tried) - 1)]
-        tried = low * (high / low) ** np.linspace(0, 1, 9)
-    return posterior(best)
+    if method == "catoni":
+        return posterior(_RATES[bounds(_RATES).argmin()])
+    # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it. It may
+    # have several minima in the rate, so a scan of every scale comes first.
+    logs = np.linspace(log(1e-3 / n**0.5), log(1e3), 49)
+    at = bounds(np.exp(logs), np.float32 if n < 1e30 else float).argmin()
+    ends = logs[np.clip([at - 1, at + 1], 0, len(logs) - 1)]
+    return posterior(exp(minimize_scalar(lambda x: bounds([exp(x)])[0], bounds=ends).x))
