@@ -3,6 +3,7 @@
 from typing import Literal
 
 from llvmlite import ir
+from numba.core.cgutils import alloca_once
 
 from kullback.engines.cpu.memory import POINTER, Source, Storage, lane_numbers, prefetch, transposed
 from kullback.engines.cpu.sweeps import Reduction, Sweeps
@@ -40,22 +41,12 @@ class _OneRow(Sweeps):
 class Along(_OneRow):
     """One whole row. The scratch space has a float64 a class, and 16 more, for each remembered."""
 
-    def remember(self, f: Formula, count: int) -> Formula:
+    def _spare_rows(self, count: int) -> list[Source]:
         storage = Storage("float32" if self.single else "float64", contiguous=True)
         size = (Lanes.of_scalar(self.builder, self.classes) * storage.size + 63) & -64
-        start = (self.scratch + 63) & -64
-        stores = [Source(storage, start + size * (self.remembered + i), None) for i in range(count)]
-        first_sweep = self.sweeps_made
+        start = ((self.scratch + 63) & -64) + size * self.remembered
         self.remembered += count
-
-        def remembered(*entries: Lanes) -> tuple[Lanes, ...]:
-            if self.sweeps_made > first_sweep:
-                return tuple(self._read(store) for store in stores)
-            results = f(*entries)
-            self.to_write += zip(stores, results, strict=True)
-            return results
-
-        return remembered
+        return [Source(storage, start + size * i, None) for i in range(count)]
 
 
 class Across(Sweeps):
@@ -66,18 +57,35 @@ class Across(Sweeps):
     def _prepare(self) -> None:
         """Short rows are transposed onto the stack, which is far quicker than gathering them."""
         builder, count = self.builder, self.count
-        self.columns: dict[int, ir.Value] = {}
+        self.columns: dict[int, tuple[ir.Value, Source]] = {}
         for source in (source for source in self.sources if source.storage.contiguous):
-            with builder.goto_entry_block():
-                columns = builder.alloca(ir.VectorType(self.element, count), SHORT_ROW)
-            self.columns[id(source)] = columns
+            self._on_stack(source)
             each_row = [source._replace(start=source.start.pick([i])) for i in range(count)]
             with builder.loop(I64(0), self.classes, count) as index:
                 mask = self._before_end(index)
                 rows = [self._load(source, self._address(row, index), mask) for row in each_row]
                 for offset, column in enumerate(transposed(rows)):
-                    place = builder.add(index, I64(offset))
-                    builder.store(column.value, builder.gep(columns, [place]))
+                    builder.store(
+                        column.value, self._column(source, builder.add(index, I64(offset)))
+                    )
+
+    def _on_stack(self, source: Source) -> Source:
+        columns = alloca_once(self.builder, ir.VectorType(self.element, self.count), SHORT_ROW)
+        self.columns[id(source)] = columns, source  # which keeps its id from being used again
+        return source
+
+    def _column(self, source: Source, index: ir.Value) -> ir.Value:
+        return self.builder.gep(self.columns[id(source)][0], [index])
+
+    def _spare_rows(self, count: int) -> list[Source]:
+        short = [source for source in self.sources if source.storage.contiguous]
+        return [self._on_stack(short[0]._replace()) for _ in range(count if short else 0)]
+
+    def _write(self, target: Source, value: Lanes) -> None:
+        if id(target) in self.columns:
+            self.builder.store(self._as_work(value).value, self._column(target, self.position[0]))
+        else:
+            super()._write(target, value)
 
     def _prefetch(self, index: ir.Value) -> None:
         """Each turn fetches a class's worth of the rows that follow, or else a later class."""
@@ -93,7 +101,7 @@ class Across(Sweeps):
     def _read(self, source: Source) -> Lanes:
         builder, index = self.builder, self.position[0]
         if source.storage.contiguous:
-            return Lanes(builder, builder.load(builder.gep(self.columns[id(source)], [index])))
+            return Lanes(builder, builder.load(self._column(source, index)))
         first, addresses = source.start.pick([0]), self._address(source, index)
         apart = source.start != first + lane_numbers(builder, self.count) * source.storage.size
         in_a_run = self._load(source, addresses.pick([0]), ~apart)

@@ -99,7 +99,16 @@ class Sweeps:
         return tops
 
     def remember(self, f: Formula, count: int) -> Formula:
-        return f
+        stores, first_sweep = self._spare_rows(count), self.sweeps_made
+
+        def remembered(*entries: Lanes) -> tuple[Lanes, ...]:
+            if self.sweeps_made > first_sweep:
+                return tuple(self._read(store) for store in stores)
+            results = f(*entries)
+            self.to_write += zip(stores, results, strict=True)
+            return results
+
+        return remembered if stores else f
 
     def store(self, f: Formula) -> None:
         self._sweep(f, lambda value: self._write(self.target, value), after_block=lambda: None)
@@ -227,6 +236,10 @@ class Sweeps:
 
     def _prepare(self) -> None:
         """Whatever comes before the first sweep."""
+
+    def _spare_rows(self, count: int) -> list[Source]:
+        """Room for so many results of each class, if the layout has any."""
+        return []
 
     def _prefetch(self, index: ir.Value) -> None:
         """Ask for memory that will be needed soon."""
