@@ -20,8 +20,7 @@ import torch
 import kullback as kb
 from benchmarks.sweep.jobs import Job
 from benchmarks.tables import scipy_distances
-from kullback.reports import drift
-from kullback.reports import models as model_reports
+from kullback.reports import drift, models as model_reports
 from tests.models import tiny
 
 SCRATCH = TemporaryDirectory()

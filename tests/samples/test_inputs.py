@@ -11,8 +11,7 @@ from scipy import stats
 
 import kullback as kb
 from kullback.measures import ENTROPY, KL
-from kullback.samples.counts import METHOD as COUNTS
-from kullback.samples.counts import estimate_from_counts
+from kullback.samples.counts import METHOD as COUNTS, estimate_from_counts
 
 X, Y = np.random.default_rng(0).normal(size=(2, 400, 2))
 Y += 0.5
@@ -130,7 +129,7 @@ def test_distribution_objects_are_drawn_from():
         ([0.4, 0.6], [0.9, 0.1], {}, ValueError, "use kb.divergence"),
         (pd.DataFrame({"a": A}), pd.DataFrame({"b": B}), {}, ValueError, "the column 'a'"),
         (pd.DataFrame(X, columns=["a", "a"]), Y, {}, ValueError, "more than one column named"),
-        (X, Y, {"method": "knn"}, ValueError, "method must be one of"),
+        (X, Y, {"method": "knn"}, ValueError, "method must be .auto., "),
         (X, Y, {"method": "counts", "critic": 1}, ValueError, "a critic serves"),
         (X, Y, {"confidence": 95}, ValueError, "confidence"),
         (X, Y, {"samples": 10}, TypeError, "distribution objects"),

@@ -13,7 +13,7 @@ from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.rowwise import Job, Output
 from kullback.measures import Measure
-from kullback.measures.definition import checked_number
+from kullback.measures.options import checked_number
 
 
 def per_nat(measure: Measure, base: float | None) -> float:

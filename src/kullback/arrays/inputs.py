@@ -12,14 +12,13 @@ from kullback.engines.portable import frameworks
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.rowwise import Job, Kind
 from kullback.measures import Measure
+from kullback.measures.options import checked_choice
 
 _KINDS = get_args(Kind)
 
 
 def checked_kind(kind: Kind | None) -> Kind:
-    if kind is not None and kind not in _KINDS:
-        raise ValueError(f'kind must be "probs", "counts" or "logits", not {kind!r}')
-    return kind or "probs"
+    return "probs" if kind is None else checked_choice("kind", kind, _KINDS)
 
 
 class Inputs:

@@ -16,6 +16,7 @@ from kullback.distributions.formulas import log_sum_exp, numbers, widened
 from kullback.distributions.tables import Table
 from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
+from kullback.measures.options import checked_choice
 
 Method = Literal["kl", "mcallester", "catoni"]
 
@@ -44,8 +45,7 @@ def pac_bayes(
     give their number: half of `delta` then pays for that. Catoni's `rate` must be fixed before the
     examples are seen; without one, the best of 32 is used and paid for.
     """
-    if method not in ("kl", "mcallester", "catoni"):
-        raise ValueError(f'method must be "kl", "mcallester" or "catoni", not {method!r}')
+    checked_choice("method", method, ("kl", "mcallester", "catoni"))
     if rate is not None and method != "catoni":
         raise TypeError('only method="catoni" takes a rate')
     given = {

@@ -9,6 +9,7 @@ from kullback.distributions.domains import UNIT, Domain, common_shape
 from kullback.distributions.special import count_gap, exp_gap
 from kullback.engines.portable.frameworks import Array
 from kullback.measures.definition import Namespace, Value
+from kullback.measures.options import checked_choice
 
 BUDGET = Domain("at least 0", 0.0, inf, has_low=True, has_high=True)
 
@@ -74,8 +75,7 @@ def kl_inverse(risk: Any, budget: Any, *, side: Literal["upper", "lower"] = "upp
 
     It is rounded away from `risk`, so a bound built on it is never too tight.
     """
-    if side not in ("upper", "lower"):
-        raise ValueError(f'side must be "upper" or "lower", not {side!r}')
+    checked_choice("side", side, ("upper", "lower"))
     risk, budget = UNIT.checked("risk", risk), BUDGET.checked("budget", budget)
     common_shape(risk=risk.shape, budget=budget.shape)
     return rounded_outward(in_float64(risk, budget, side), side, risk, budget)

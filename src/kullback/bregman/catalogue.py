@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from kullback.bregman.generator import Generator
-from kullback.measures.definition import checked_number
 from kullback.measures.generators import coupled, separable
 from kullback.measures.generators.potential import Potential
+from kullback.measures.options import checked_number
 
 
 class Named(Generator):

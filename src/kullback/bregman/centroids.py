@@ -4,15 +4,15 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from kullback.bregman.generator import Generator, checked_side, potential_of
+from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.measuring import between
 from kullback.bregman.points import Points, checked_weights, in_order
 from kullback.bregman.solving import ConvergenceError, crossing, line_search
 from kullback.bregman.space import NUMPY, Floats, Space, blockwise
 from kullback.engines.portable.frameworks import Array
-from kullback.measures.definition import checked_number
 from kullback.measures.generators.potential import Potential
+from kullback.measures.options import checked_choice, checked_number
 
 
 class _Members:
@@ -81,7 +81,7 @@ def centroid(
     Σ wᵢ d(c, xᵢ), and its gradient is the mean gradient. The "symmetric" one minimises their sum.
     `weights` has one for each point, and need not sum to 1.
     """
-    checked_side(side, "symmetric")
+    checked_choice("side", side, ("right", "left", "symmetric"))
     given, members = _members(points, generator, weights)
     if side != "symmetric":
         return given.as_points(members.right() if side == "right" else members.left())

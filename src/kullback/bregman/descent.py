@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kullback.bregman.generator import Generator, positive_integer, positive_number, potential_of
+from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.points import flattened, one_point
 from kullback.bregman.projection.constraints import Constraints
 from kullback.bregman.projection.dual import Ascent
 from kullback.bregman.space import NUMPY
+from kullback.measures.options import checked_integer, checked_positive
 
 
 class Descent(NamedTuple):
@@ -37,7 +38,7 @@ def mirror_descent(
     of `project`, and `start` is first projected onto them. Raises `InfeasibleError` if no point
     meets them.
     """
-    potential, iterations = potential_of(generator), positive_integer("iterations", iterations)
+    potential, iterations = potential_of(generator), checked_integer("iterations", iterations)
     x, given = one_point(potential, "start", start)
     constraints = Constraints(given, equalities, inequalities, bounds, simplex)
 
@@ -50,7 +51,7 @@ def mirror_descent(
     x, theta = settled()
     total, travelled = np.zeros_like(x), 0.0
     for count in range(1, iterations + 1):
-        size = positive_number("step", step(count) if callable(step) else step)
+        size = checked_positive("step", step(count) if callable(step) else step)
         slope = np.asarray(gradient(given.as_points(x.copy())), dtype=float)
         slope = flattened(potential, "the gradient", slope)
         if slope.shape != x.shape or not np.isfinite(slope).all():

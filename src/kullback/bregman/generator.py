@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Callable
 from functools import cached_property, partial
 from math import inf
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,27 +13,10 @@ from kullback.bregman.given import Given
 from kullback.bregman.legendre import conjugate_of, gradient_inside
 from kullback.bregman.points import Points, flattened
 from kullback.bregman.space import NUMPY
-from kullback.measures.definition import Formula, checked_number
+from kullback.measures.definition import Formula
 from kullback.measures.generators.domains import Interval
 from kullback.measures.generators.potential import Potential, Sum, Transformed
-
-
-def positive_number(name: str, value: float) -> float:
-    if checked_number(name, value, 0, inf) in (0, inf):
-        raise ValueError(f"{name} must be positive and finite, not {value}")
-    return float(value)
-
-
-def positive_integer(name: str, value: int) -> int:
-    if not isinstance(value, Integral) or value < 1:
-        raise ValueError(f"{name} must be a positive integer, not {value!r}")
-    return int(value)
-
-
-def checked_side(side: str, *others: str) -> str:
-    if side not in (choices := ("right", "left", *others)):
-        raise ValueError(f"side must be one of {choices}, not {side!r}")
-    return side
+from kullback.measures.options import checked_number, checked_positive
 
 
 class Generator:
@@ -130,13 +113,13 @@ class Generator:
     def __mul__(self, weight: float) -> Generator:
         if not isinstance(weight, Real):
             return NotImplemented
-        weight = positive_number("a generator's weight", weight)
+        weight = checked_positive("a generator's weight", weight)
         return _Derived(f"{weight:g} * {self._bracketed}", Transformed, self, weight)
 
     __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> Generator:
-        return self * (1 / positive_number("a generator's divisor", divisor))
+        return self * (1 / checked_positive("a generator's divisor", divisor))
 
     def plus_affine(self, slope: Any, constant: float = 0.0) -> Generator:
         """f(x) + ⟨slope, x⟩ + constant, which has the same divergence."""

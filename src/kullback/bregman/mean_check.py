@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from kullback.bregman.generator import Generator, positive_integer
+from kullback.bregman.generator import Generator
 from kullback.bregman.space import Floats
+from kullback.measures.options import checked_integer
 
 type Distance = Callable[[Floats, Floats], float]
 
@@ -58,7 +59,7 @@ def check_mean(
     rng, reference = np.random.default_rng(seed), points.mean(axis=0)
     # A little way in from the points, an edge of the domain cannot make a distance infinite.
     points = points + 0.01 * (reference - points)
-    for _ in range(positive_integer("trials", trials)):
+    for _ in range(checked_integer("trials", trials)):
         chosen = points[rng.choice(len(points), 3, replace=len(points) < 3)]
         if found := _counterexample(checked, chosen[:2], rng.uniform(0.1, 0.9), chosen[2]):
             return MeanCheck(found, None)

@@ -27,7 +27,7 @@ def arrays(
     """Measure the divergence between the rows of two arrays, however large their files."""
     import numpy as np
 
-    from kullback.api import divergence
+    from kullback.api.measuring import divergence
     from kullback.arrays.files import open_array
     from kullback.measures import resolve
     from kullback.reports.arrays import summarise, to_text

@@ -149,8 +149,13 @@ def _quieten_libraries() -> None:
 def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
     """One bar for each step, on stderr. They start late, to leave room for a download's bars."""
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
-    from rich.progress import TimeRemainingColumn as TimeColumn
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeRemainingColumn as TimeColumn,
+    )
     from rich.table import Column
 
     # Rich narrows the columns that may wrap first, so a long name folds and the figures stay whole.

@@ -9,6 +9,7 @@ from kullback.losses.forward import Recipe
 from kullback.losses.fused import fused_loss
 from kullback.losses.tokens import Reduction
 from kullback.measures import Measure, resolve
+from kullback.measures.options import checked_positive
 
 _ORDER = "only the teacher, which comes first, requires gradients (F.kl_div has the student first)"
 type ForBoth = float | tuple[float | None, float | None] | None
@@ -139,9 +140,7 @@ def _for_both(name: str, value: ForBoth, default: float) -> list[float]:
     pair = value if isinstance(value, (tuple, list)) else (value, value)
     if len(pair) != 2:
         raise ValueError(f"{name} must be one number, or the teacher's and the student's")
-    for number in pair:
-        tokens.check_positive(name, 1 if number is None else number)
-    return [float(default if number is None else number) for number in pair]
+    return [float(default) if number is None else checked_positive(name, number) for number in pair]
 
 
 def _recipe(
@@ -152,7 +151,7 @@ def _recipe(
     labels: Tensor | None,
     label_weight: float | None,
 ) -> Recipe:
-    tokens.check_positive("temperature", temperature)
+    checked_positive("temperature", temperature)
     if vocabulary is None and sizes[0] != sizes[1]:
         raise ValueError(
             f"the teacher has {sizes[0]} classes and the student {sizes[1]}; if they share a "

@@ -11,6 +11,7 @@ from kullback.losses import tokens
 from kullback.losses.buckets import bucketed
 from kullback.losses.distilling import distillation
 from kullback.measures import Measure
+from kullback.measures.options import checked_positive
 
 
 class TopK(NamedTuple):
@@ -30,7 +31,7 @@ def top_k(logits: Tensor, k: int, *, temperature: float = 1.0) -> TopK:
     tokens.check_floats(logits=logits)
     if not 0 < k <= logits.shape[-1]:
         raise ValueError(f"k must be from 1 to {logits.shape[-1]}, not {k}")
-    tokens.check_positive("temperature", temperature)
+    checked_positive("temperature", temperature)
     indices = logits.topk(k).indices
     log_probs = bucketed(logits.detach(), indices, indices >= 0, temperature).log_softmax(-1)
     return TopK(log_probs[..., :-1], indices, log_probs[..., -1], float(temperature))

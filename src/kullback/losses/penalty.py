@@ -14,6 +14,7 @@ from kullback.losses import tokens
 from kullback.losses.tokens import Reduction
 from kullback.measures import KL
 from kullback.measures.definition import Namespace, Value
+from kullback.measures.options import checked_choice
 
 _ORDER = "only log_reference requires gradients, and the policy comes first"
 
@@ -58,8 +59,7 @@ def kl_estimate(
 
     The gradients of k1 and k3 are not those of the KL, so train with `kl_penalty`.
     """
-    if estimator not in ("k1", "k2", "k3"):
-        raise ValueError(f'estimator must be "k1", "k2" or "k3", not {estimator!r}')
+    checked_choice("estimator", estimator, ("k1", "k2", "k3"))
     given = {"log_policy": log_policy, "log_reference": log_reference}
     factors = _checked_factors(given, mask, weights, reduction, denominator)
     policy, reference = (x.to(factors.dtype) for x in given.values())

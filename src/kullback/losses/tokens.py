@@ -1,13 +1,12 @@
 """What every loss shares: checks on its tensors, and each token's weight in the result."""
 
-from math import inf
-from numbers import Real
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from kullback.engines.portable.frameworks import is_in_memory
+from kullback.measures.options import checked_choice
 
 Reduction = Literal["mean", "sum", "none"]
 
@@ -30,13 +29,6 @@ def check_order(fixed: list[Tensor | None], trained: list[Tensor | None], order:
         raise ValueError(f"the arguments seem to be exchanged: {order}")
 
 
-def check_positive(name: str, value: float) -> None:
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
-    if not 0 < value < inf:
-        raise ValueError(f"{name} must be positive and finite, not {value}")
-
-
 def per_token(name: str, x: Any, like: Tensor) -> Tensor:
     """x, which must have one number for each of the tokens that `like` has."""
     if not isinstance(x, Tensor):
@@ -56,8 +48,7 @@ def token_factors(
     denominator: float | Tensor | None,
 ) -> Tensor:
     """What each token's loss is multiplied by: 0 if it is masked. `like` has a number for each."""
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f'reduction must be "mean", "sum" or "none", not {reduction!r}')
+    checked_choice("reduction", reduction, ("mean", "sum", "none"))
     if denominator is not None and reduction != "mean":
         raise ValueError(f'a denominator is for reduction "mean", not {reduction!r}')
     dtype = torch.promote_types(like.dtype, torch.float32)

@@ -1,11 +1,13 @@
 """Measures by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from kullback.measures import divergences
 from kullback.measures.definition import Measure
 from kullback.measures.jensen_shannon import JS, JS_DISTANCE, JensenShannon
 from kullback.measures.powers import BHATTACHARYYA, Alpha, Renyi
+
+type Measures = str | Measure | Iterable[str | Measure]
 
 NAMED: dict[str, Measure] = {
     measure.name: measure
@@ -49,3 +51,14 @@ def resolve(measure: str | Measure) -> Measure:
     except ValueError:
         raise ValueError(f"measure {measure!r} needs a number after the colon") from None
     return FAMILIES[family](number)
+
+
+def by_name(measures: Measures, **aliases: str) -> dict[str, Measure]:
+    """One measure or several, under the names that a report gives them."""
+    found: dict[str, Measure] = {}
+    for given in [measures] if isinstance(measures, str | Measure) else measures:
+        alias = given.lower() if isinstance(given, str) else ""
+        measure = resolve(aliases.get(alias, given))
+        if found.setdefault(alias if alias in aliases else measure.name, measure) != measure:
+            raise ValueError(f"two measures are named {measure.name}; each needs a name of its own")
+    return found

@@ -7,16 +7,8 @@ from math import inf, isclose, isfinite, isnan, nan
 import numpy as np
 from numpy.typing import NDArray
 
-from kullback.measures.definition import (
-    Edge,
-    Formula,
-    Measure,
-    Namespace,
-    Pair,
-    Value,
-    checked_number,
-    polynomial,
-)
+from kullback.measures.definition import Edge, Formula, Measure, Namespace, Pair, Value, polynomial
+from kullback.measures.options import checked_number
 
 type Curve = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 

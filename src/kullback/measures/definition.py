@@ -4,10 +4,8 @@ Formulas are written once, without branching on values, against a namespace `xp`
 supplies. docs/architecture.md lists what it offers.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Literal, NamedTuple, Protocol
 
 type Value = Any  # an array, or whatever stands for one while a kernel is compiled
@@ -136,15 +134,6 @@ def series_near_zero(xp: Namespace, x: Value, series: Formula, elsewhere: Value)
         return elsewhere
     near = xp.abs(x) < xp.by_precision(x, single=1 / 2, double=1 / 16)
     return xp.where(near, series(xp.guard(near, x, 0.0)), elsewhere)
-
-
-def checked_number(name: str, value: float, low: float, high: float) -> float:
-    """`value` as a float, or an error that names it unless it is in [low, high]."""
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a plain number, not {type(value).__name__}")
-    if math.isnan(value) or not low <= value <= high:
-        raise ValueError(f"{name} must be between {low:g} and {high:g}, not {value}")
-    return float(value)
 
 
 def family_name(family: str, parameter: float) -> str:

@@ -9,10 +9,10 @@ from kullback.measures.definition import (
     Pair,
     Shortcut,
     Value,
-    checked_number,
     family_name,
 )
 from kullback.measures.divergences import kl_term
+from kullback.measures.options import checked_number
 
 
 def _against_mixture(xp: Namespace, x: Pair, weight: Value, rest: Value) -> tuple[Pair, Pair]:

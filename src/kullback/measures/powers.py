@@ -11,13 +11,13 @@ from kullback.measures.definition import (
     Pair,
     Shortcut,
     Value,
-    checked_number,
     family_name,
     polynomial,
     series_near_zero,
 )
 from kullback.measures.divergences import KL, SQUARED_HELLINGER, Factors, reverse
 from kullback.measures.jensen_shannon import zero_term
+from kullback.measures.options import checked_number
 
 LARGEST_ORDER = 1e15
 _FACTORIALS = {k: factorial(k) for k in range(2, 11)}  # `torch.compile` cannot always call that

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from kullback.measures import KL, Measure
+from kullback.measures.catalogue import Measures, by_name
 from kullback.models import preflight, sampling
 from kullback.models.checkpoints import is_gguf
 from kullback.models.corpus import Corpus
@@ -27,7 +28,6 @@ from kullback.models.summary import passages, summarise
 from kullback.models.tensor_stream import partial_path
 from kullback.models.vocabulary import Vocabulary
 from kullback.models.weights import fingerprint
-from kullback.samples.options import Measures, by_name
 
 type Progress = Callable[[str, int, int], None]
 

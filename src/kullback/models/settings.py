@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from kullback.measures.options import checked_integer
 from kullback.models.variants import DTYPES
-from kullback.samples.options import check_count
 
 PROTOCOLS = ("all", "llama.cpp")
 _SMALLEST = {"window": 2, "max_tokens": 1, "samples": 1, "seed": 0, "batch_size": 1}
@@ -32,7 +32,7 @@ class Settings:
     def __post_init__(self) -> None:
         for name, smallest in _SMALLEST.items():
             if (value := getattr(self, name)) is not None or name == "seed":
-                check_count(name, value, smallest)
+                checked_integer(name, value, smallest)
         if self.protocol not in (None, *PROTOCOLS):
             raise ValueError(f"unknown protocol {self.protocol!r}; choose {' or '.join(PROTOCOLS)}")
         if self.samples and (self.protocol or self.max_tokens):

@@ -5,9 +5,10 @@ from typing import Any, Literal
 import numpy as np
 
 from kullback.bregman import Generator, pairwise
-from kullback.bregman.generator import checked_side, potential_of
+from kullback.bregman.generator import potential_of
 from kullback.bregman.points import check_domain
 from kullback.bregman.space import Floats
+from kullback.measures.options import checked_choice
 from kullback.plot.canvas import Plane, Triangle, around, axes_or_new
 
 Side = Literal["right", "left"]
@@ -29,7 +30,7 @@ def _field(generator: Generator, points: Floats, centres: Floats, side: Side) ->
     """`(..., centres)`: each point's divergence with each centre, and NaN outside the domain."""
     inside = generator.contains(points)
     values = np.full((*inside.shape, len(centres)), np.nan)
-    if checked_side(side) == "right":
+    if checked_choice("side", side, ("right", "left")) == "right":
         values[inside] = pairwise(points[inside], centres, generator)
     else:
         values[inside] = pairwise(centres, points[inside], generator).T

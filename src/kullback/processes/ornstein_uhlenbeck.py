@@ -10,6 +10,7 @@ from kullback.distributions import draws, objects
 from kullback.distributions.domains import FINITE, POSITIVE, checked_count
 from kullback.distributions.formulas import numbers
 from kullback.engines.portable.frameworks import is_distribution
+from kullback.measures.options import checked_choice
 from kullback.processes import fitting, linear
 from kullback.processes.diffusions import Diffusion, as_matrix
 from kullback.processes.fitting import Parameters
@@ -158,8 +159,7 @@ class OrnsteinUhlenbeck(Diffusion):
         `path` is `(points,)`, or `(paths, points)` to pool several. A known `mean` is kept.
         "continuous" is the continuous-record estimator, which is biased unless the grid is fine.
         """
-        if method not in ("exact", "continuous"):
-            raise ValueError(f'method must be "exact" or "continuous", not {method!r}')
+        checked_choice("method", method, ("exact", "continuous"))
         points = observed(path, None)[..., 0]
         lengths = step_lengths(points.shape[-1] - 1, dt, times)
         changes = np.diff(points)

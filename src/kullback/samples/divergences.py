@@ -5,10 +5,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from kullback.measures import Estimate, Measure
+from kullback.measures.options import checked_choice
 from kullback.samples import ties
 from kullback.samples.counts import from_checked_counts
 from kullback.samples.inputs import Table, table_of
-from kullback.samples.options import check_choice
 from kullback.samples.pools import Pool, pool_of
 from kullback.samples.terms import check_divergence, deviations
 
@@ -55,7 +55,7 @@ def estimate_from_samples(
 ) -> Estimate:
     """See `kullback.estimate`."""
     check_divergence(measure)
-    check_choice("method", method, get_args(Method))
+    checked_choice("method", method, get_args(Method))
     if critic is not None and method in ("counts", "neighbours"):
         raise ValueError(f'a critic serves method="variational", not {method!r}')
     z, method = deviations(confidence), "variational" if critic is not None else method

@@ -8,12 +8,12 @@ import numpy as np
 from scipy import special
 
 from kullback.measures import ENTROPY, Estimate
+from kullback.measures.options import checked_choice
 from kullback.samples import ties
 from kullback.samples.copulas import copula, dependence, normal_scores
 from kullback.samples.counts import METHOD as COUNTS
 from kullback.samples.divergences import MANY_COLUMNS
 from kullback.samples.inputs import Table, table_of
-from kullback.samples.options import check_choice
 from kullback.samples.terms import NEIGHBOURS, Floats, Kind, deviations, in_base, mean_and_variance
 
 _WINDOW = 3  # neighbours on each side of a point in one column
@@ -41,7 +41,7 @@ def entropy(
     Categories and whole numbers give Shannon's entropy, and other numbers the differential
     entropy, which depends on their unit. `method`, "counts" or "neighbours", overrides that.
     """
-    check_choice("method", method, ("auto", "counts", "neighbours"))
+    checked_choice("method", method, ("auto", "counts", "neighbours"))
     table, z = table_of(x=x), deviations(confidence)
     whole = table.columns.dtype.kind == "i" or (np.floor(table.columns) == table.columns).all()
     if method == "counts" or (method == "auto" and whole):

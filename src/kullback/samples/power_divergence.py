@@ -12,8 +12,7 @@ from kullback import arrays
 from kullback.arrays.conversion import as_array, to_numpy
 from kullback.arrays.labels import align, is_labelled
 from kullback.measures import Alpha
-from kullback.measures.definition import checked_number
-from kullback.samples.options import check_count
+from kullback.measures.options import checked_integer, checked_number
 from kullback.samples.terms import Floats
 
 _LEAST_EXPECTED = 10  # in every class, for the χ² law to hold
@@ -108,7 +107,7 @@ def _tested(
     seed: int,
 ) -> Significance:
     measure, size = Alpha(checked_number("power", power, -10, 10) + 1), float(observed.sum())
-    check_count("draws", draws)
+    checked_integer("draws", draws)
 
     def statistics(counts: Floats) -> Floats:
         return 2 * size * arrays.divergence(counts * 1.0, shares, measure, kind="counts")

@@ -14,7 +14,7 @@ from kullback.arrays.dispatch import per_nat
 from kullback.engines.portable.namespace import ArrayNamespace
 from kullback.engines.rowwise.entry import unit_pair, unit_term
 from kullback.measures import Estimate, Measure, Pair
-from kullback.measures.definition import checked_number
+from kullback.measures.options import checked_number
 
 type Floats = NDArray[Any]
 Kind = Literal["interval", "lower_bound", "uncalibrated"]

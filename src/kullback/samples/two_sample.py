@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from kullback.measures.options import checked_integer
 from kullback.samples.cells import Neighbours
 from kullback.samples.coordinates import leading_components, standardised, tamed
 from kullback.samples.divergences import MANY_COLUMNS, are_measurements, counts_or_pool
 from kullback.samples.features import features
 from kullback.samples.inputs import table_of
-from kullback.samples.options import check_count
 from kullback.samples.pools import Pool
 from kullback.samples.power_divergence import Significance, independence_test
 from kullback.samples.ranks import ranking
@@ -25,7 +25,7 @@ def two_sample_test(x: Any, y: Any, *, permutations: int = 999, seed: int = 0) -
     statistic is the strongest of several signs, in standard errors: a difference in means, spreads,
     correlations or shapes, and neighbours that share a sample. Shuffling the rows gives its law.
     """
-    check_count("permutations", permutations)
+    checked_integer("permutations", permutations)
     table = table_of(x=x, y=y)
     data = counts_or_pool(table, "auto", seed)
     if not isinstance(data, Pool) and are_measurements(table, data):

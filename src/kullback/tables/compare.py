@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from kullback.measures import Measure
-from kullback.measures.definition import checked_number
-from kullback.samples.options import by_name, check_choice
-from kullback.tables import columns as inference
-from kullback.tables import roles
+from kullback.measures.catalogue import by_name
+from kullback.measures.options import checked_choice, checked_number
+from kullback.tables import columns as inference, roles
 from kullback.tables.causes import explained
 from kullback.tables.columns import Column
 from kullback.tables.groups import Period, compare_groups
@@ -70,11 +69,11 @@ def compare_tables(
         families=1 + (by is not None) + bool(joint),
     )
     wanted = by_name(measures, psi="jeffreys")
-    check_choice("period", period or "day", get_args(Period))
-    check_choice("decimal", decimal or "point", ("point", "comma"))
-    check_choice("dates", dates or "day-first", ("day-first", "month-first"))
+    checked_choice("period", period or "day", get_args(Period))
+    checked_choice("decimal", decimal or "point", ("point", "comma"))
+    checked_choice("dates", dates or "day-first", ("day-first", "month-first"))
     for name, kind in (types or {}).items():
-        check_choice(f"the type of {name!r}", kind, _TYPES)
+        checked_choice(f"the type of {name!r}", kind, _TYPES)
     if period and by is None:
         raise ValueError("--period needs --by, the column that holds the dates")
     sources = [

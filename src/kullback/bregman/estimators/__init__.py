@@ -1,1 +1,5 @@
 """scikit-learn estimators that take a Bregman divergence."""
+
+from kullback.extras import require
+
+require("cluster", "sklearn")

@@ -12,12 +12,11 @@ from sklearn.utils import check_random_state
 from kullback.bregman.clustering import Data, InMemory
 from kullback.bregman.estimators.base import Estimator, on_own_threads
 from kullback.bregman.expansion import on_edges
-from kullback.bregman.generator import positive_integer
 from kullback.bregman.measuring import matrix
 from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats, dense
-from kullback.measures.definition import checked_number
+from kullback.measures.options import checked_integer, checked_number
 
 
 class Run(NamedTuple):
@@ -48,7 +47,7 @@ class Centres(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, E
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the centres of the points in the rows of X, which may be sparse. y is ignored."""
         for name in ("n_clusters", "n_init", "max_iter"):
-            positive_integer(name, getattr(self, name))
+            checked_integer(name, getattr(self, name))
         checked_number("tol", self.tol, 0, inf)
         checked_number("smoothing", self.smoothing, 1e-12, 1e6)
         rows, data = self._data(X, sample_weight)

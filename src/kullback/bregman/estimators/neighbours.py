@@ -7,8 +7,9 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from kullback.bregman.estimators.base import Estimator, on_own_threads
-from kullback.bregman.generator import Generator, checked_side, positive_integer
+from kullback.bregman.generator import Generator
 from kullback.bregman.search import Index
+from kullback.measures.options import checked_choice, checked_integer
 
 
 class NearestNeighbors(Estimator):
@@ -33,9 +34,10 @@ class NearestNeighbors(Estimator):
     @on_own_threads()
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the points in the rows of X."""
-        positive_integer("n_neighbors", self.n_neighbors)
+        checked_integer("n_neighbors", self.n_neighbors)
         rows = self._rows(X, reset=True)
-        self._index = Index(self._generator, rows, second=checked_side(self.side) == "right")
+        side = checked_choice("side", self.side, ("right", "left"))
+        self._index = Index(self._generator, rows, second=side == "right")
         self.n_samples_fit_ = len(rows)
         return self
 
@@ -48,7 +50,7 @@ class NearestNeighbors(Estimator):
         Without X, the queries are the fitted points, and none is its own neighbour.
         """
         check_is_fitted(self)
-        count = positive_integer(
+        count = checked_integer(
             "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors
         )
         if count > (available := self.n_samples_fit_ - (X is None)):
@@ -69,8 +71,7 @@ class NearestNeighbors(Estimator):
         mode: Literal["connectivity", "distance"] = "connectivity",
     ) -> Any:
         """A sparse `(queries, fitted points)` array, with 1 or the divergence at neighbours."""
-        if mode not in ("connectivity", "distance"):
-            raise ValueError(f'mode must be "connectivity" or "distance", not {mode!r}')
+        checked_choice("mode", mode, ("connectivity", "distance"))
         values, labels = self.kneighbors(X, n_neighbors)
         entries = values.ravel() if mode == "distance" else np.ones(values.size)
         starts = np.arange(0, values.size + 1, values.shape[1])

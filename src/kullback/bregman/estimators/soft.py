@@ -8,11 +8,12 @@ import numpy as np
 from kullback.bregman.clustering import InMemory
 from kullback.bregman.estimators.centres import Centres, Run
 from kullback.bregman.expansion import Side
-from kullback.bregman.generator import Generator, positive_number
+from kullback.bregman.generator import Generator
 from kullback.bregman.lloyd import Summary
 from kullback.bregman.measuring import matrix
 from kullback.bregman.points import checked_weights
 from kullback.bregman.space import Floats, spans
+from kullback.measures.options import checked_positive
 
 
 class SoftKMeans(Centres):
@@ -71,7 +72,7 @@ class SoftKMeans(Centres):
         return data.blocks.total(summarise)
 
     def _run(self, data: InMemory, centres: Floats) -> Run:
-        positive_number("temperature", self.temperature)
+        checked_positive("temperature", self.temperature)
         shares, steps, settled = np.full(len(centres), 1 / len(centres)), 0, False
         while steps < self.max_iter and not settled:
             summary, earlier = self._step(data, centres, shares), centres

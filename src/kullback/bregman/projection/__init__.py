@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kullback.bregman.generator import Generator, positive_number, potential_of
+from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.points import one_point
 from kullback.bregman.projection.constraints import Constraints, Multipliers
 from kullback.bregman.projection.dual import Ascent
 from kullback.bregman.projection.feasibility import InfeasibleError
 from kullback.bregman.space import NUMPY
+from kullback.measures.options import checked_positive
 
 __all__ = ["InfeasibleError", "Multipliers", "Projection", "project"]
 
@@ -43,7 +44,7 @@ def project(
     Raises `InfeasibleError` if no x at a finite divergence from y meets them all, and
     `ConvergenceError` if neither that nor a solution can be shown.
     """
-    potential, tolerance = potential_of(generator), positive_number("tolerance", tolerance)
+    potential, tolerance = potential_of(generator), checked_positive("tolerance", tolerance)
     start, given = one_point(potential, "y", y)
     constraints = Constraints(given, equalities, inequalities, bounds, simplex)
     with np.errstate(all="ignore"):
