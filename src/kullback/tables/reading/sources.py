@@ -2,9 +2,9 @@
 
 import os
 import sys
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,10 @@ class Source:
 
     def summaries[Merged: Mergeable](self, summarise: Callable[[pa.Table], Merged]) -> list[Merged]:
         """The one summary of all blocks, or none if there are no rows."""
-        return as_one(_in_threads(lambda block: summarise(self._prepared(block)), self._blocks()))
+        threads = min(pa.cpu_count(), _MOST_THREADS)
+        with ThreadPoolExecutor(threads) as pool:
+            each = map if threads == 1 else partial(pool.map, buffersize=threads)
+            return as_one(each(lambda block: summarise(self._prepared(block)), self._blocks()))
 
     def _prepared(self, block: pa.Table) -> pa.Table:
         block = _tidied(block, self.name)
@@ -153,19 +156,3 @@ def _unwrapped(column: pa.ChunkedArray) -> pa.ChunkedArray:
             [chunk.storage for chunk in column.chunks], column.type.storage_type
         )
     return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
-
-
-def _in_threads[Merged: Mergeable](
-    work: Callable[[pa.Table], Merged], blocks: Iterator[pa.Table]
-) -> Iterator[Merged]:
-    threads = min(pa.cpu_count(), _MOST_THREADS)
-    if threads == 1:
-        yield from map(work, blocks)
-        return
-    running: deque[Future[Merged]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for block in blocks:
-            running.append(pool.submit(work, block))
-            if len(running) > threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
