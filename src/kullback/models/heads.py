@@ -15,7 +15,6 @@ import torch
 from accelerate.utils import align_module_device
 
 from kullback.models.corpus import Batch
-from kullback.models.products import linear
 
 # Where the configurations of transformers keep what is done to the head's output.
 _FACTORS = ("logit_scale", "logits_scaling", "lm_head_multiplier", "output_multiplier")
@@ -32,8 +31,12 @@ class Head:
     scale: float = 1.0
     cap: float | None = None
 
-    def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        logits = linear(states.to(self.weight.device), self.weight, self.bias)
+    def __call__(self, states: torch.Tensor, out: torch.Tensor | None = None) -> torch.Tensor:
+        states = states.to(self.weight.device)
+        if self.bias is None:
+            logits = torch.mm(states, self.weight.T, out=out)
+        else:
+            logits = torch.addmm(self.bias, states, self.weight.T, out=out)
         if self.scale != 1:
             logits.mul_(self.scale)
         return logits.div_(self.cap).tanh_().mul_(self.cap) if self.cap else logits

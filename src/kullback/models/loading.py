@@ -14,7 +14,6 @@ import torch
 from transformers import AutoModelForCausalLM, GgufConfig
 
 from kullback.models.checkpoints import Checkpoint
-from kullback.models.products import quick_products
 from kullback.models.results import ModelInfo
 from kullback.models.settings import Settings
 from kullback.models.sources import Source, reading
@@ -35,7 +34,6 @@ def loaded(source: Source, settings: Settings) -> Iterator[tuple[Any, ModelInfo]
         if model is not source.model:
             _OUR_MODULES.update(model.modules())
         stack.enter_context(_evaluating(model))
-        stack.enter_context(quick_products(model))
         parameters = sum(parameter.numel() for parameter in model.parameters())
         files = source.checkpoint
         revision = (files.adapter or files).revision if files else None

@@ -43,21 +43,19 @@ def score(
     corpus, total = reference.corpus, reference.protocol.tokens
     scores = np.empty(total, _record(len(task.measures)))
     names = (reference.model.name, model.name)
-    reference_head, done = reference.head(model.model.device), 0
-    most_rows = int(np.clip(_CHUNK_LOGITS // task.classes, 128, 1024))
+    reference_logits = _Logits(reference.head(model.model.device), task.classes)
+    candidate_logits = _Logits(model.head, task.classes)
+    done = 0
     for batch in corpus.batches(task.batch_size, model.token_budget):
         report(done, total)
         states = model.states(batch)
-        for chunk in _chunks(len(states), most_rows):
+        for chunk in _chunks(len(states), reference_logits.most_rows):
             rows = batch.rows[chunk]
-            q = _logits(model.head, states[chunk], task.classes)
-            p = _logits(reference_head, reference.states(done, len(rows)), task.classes).to(
-                q.device
-            )
+            q = candidate_logits(states[chunk])
+            p = reference_logits(reference.states(done, len(rows))).to(q.device)
             true = torch.from_numpy(corpus.tokens[corpus.row_offsets[rows]]).long().to(q.device)
             scores[rows] = compare_logits(p, q, true, task.measures, names)
             done += len(rows)
-            del p, q  # before the next two are made
     report(total, total)
     return scores
 
@@ -94,12 +92,21 @@ def _record(measures: int) -> np.dtype[np.void]:
     return np.dtype([("divergences", "f8", (measures,)), ("top1", "?"), ("top5", "?"), *sides])
 
 
-def _logits(head: Head | None, states: torch.Tensor, classes: int) -> torch.Tensor:
-    logits = head(states) if head else states
-    lacking = classes - logits.shape[1]
-    if lacking > 0:  # tokens that only the other model has
-        return torch.nn.functional.pad(logits, (0, lacking), value=-torch.inf)
-    return logits[:, :classes]
+class _Logits:
+    """Turns states into exactly `classes` logits, in one buffer: fresh pages cost a fifth more."""
+
+    def __init__(self, head: Head | None, classes: int) -> None:
+        self.head, self.classes = head, classes
+        self.most_rows = int(np.clip(_CHUNK_LOGITS // classes, 128, 1024))
+        if head:
+            self.buffer = head.weight.new_empty(self.most_rows, len(head.weight))
+
+    def __call__(self, states: torch.Tensor) -> torch.Tensor:
+        logits = self.head(states, self.buffer[: len(states)]) if self.head else states
+        lacking = self.classes - logits.shape[1]
+        if lacking > 0:  # tokens that only the other model has
+            return torch.nn.functional.pad(logits, (0, lacking), value=-torch.inf)
+        return logits[:, : self.classes]
 
 
 def _chunks(length: int, most: int) -> Iterator[slice]:
