@@ -147,6 +147,18 @@ def test_the_rule_for_zeros():
     assert np.isfinite(bits.transform([[0, 1, 1]])).all()
 
 
+@pytest.mark.parametrize("scale", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_rule_for_zeros_on_a_face_of_the_simplex(scale, seed):
+    """The class that is left out has no chance, so this is k-means under KL."""
+    x = np.random.default_rng(seed).dirichlet([2] * 4, 30)
+    generator = (scale * b.LogSumExp()).conjugate if scale > 1 else b.LogSumExp().conjugate
+    model = b.KMeans(2, divergence=generator, init=scale * x[:2], smoothing=1e-6).fit(scale * x)
+    means = np.array([x[model.labels_ == label].mean(axis=0) for label in (0, 1)])
+    right = stats.entropy(x[:, None], means, axis=-1).min(axis=1).sum()
+    assert model.inertia_ == pytest.approx(scale * right, rel=1e-4)
+
+
 def test_a_summary_refuses_a_point_that_no_centre_can_take():
     assert b.summarise([[1, 0], [0, 2]], np.eye(2), ENTROPY).sums.tolist() == [[1, 0], [0, 2]]
     with pytest.raises(ValueError, match="row 1 of block is infinitely far"):

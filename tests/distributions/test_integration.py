@@ -337,3 +337,21 @@ def test_a_multivariate_normal_of_one_dimension_is_integrated():
     q = td.Independent(td.Normal(torch.ones(1).double(), 1.0), 1)
     assert kb.js(p, q).tolist() == pytest.approx(kb.js(stats.norm([0, 1], 2), stats.norm(1)))
     assert kb.kl(p, stats.t(3)) == pytest.approx(kb.kl(stats.norm([0, 1], 2), stats.t(3)))
+
+
+@pytest.mark.parametrize(
+    ("odd", "plain"),
+    [
+        (stats.multivariate_t([1], [[4]], df=5), stats.t(5, 1, 2)),
+        (stats.gaussian_kde([0, 3], 2**0.5 / 3), Mixture([stats.norm(), stats.norm(3)])),
+        (stats.Logistic() * np.array([1.0, 2]), stats.logistic(0, [1, 2])),
+    ],
+)
+def test_other_forms_of_a_law_on_the_line(odd, plain):
+    assert kb.js(odd, stats.t(3)) == close(kb.js(plain, stats.t(3)))
+
+
+def test_chernoff_information_of_a_batch_without_a_closed_form():
+    halves = np.array([1, 0.5])
+    found = kb.distributions.chernoff_information(stats.laplace([0, 1]), stats.laplace(2))
+    assert found == close(halves - np.log1p(halves))

@@ -10,8 +10,9 @@ import numpy as np
 from kullback.bregman.blocks import Blocks
 from kullback.bregman.expansion import Expansion, on_edges, picked
 from kullback.bregman.lloyd import Summary, summary_of
-from kullback.bregman.space import Floats, is_sparse, measured, spans
+from kullback.bregman.space import NUMPY, Floats, is_sparse, measured, spans
 from kullback.engines.cpu import nearest_points
+from kullback.measures.generators.domains import Interval
 from kullback.measures.generators.potential import Potential
 
 
@@ -184,14 +185,16 @@ def _column_ranges(rows: Any) -> Floats:
 
 def _touches_an_edge(potential: Potential, rows: Any) -> bool:
     blocks = (rows[span] for span in spans(rows.shape[0], (1 << 16) // rows.shape[1]))
-    return potential.domain.box.closed and any(on_edges(potential, x).any() for x in blocks)
+    is_open = isinstance(domain := potential.domain, Interval) and not domain.closed
+    return not is_open and any(on_edges(potential, x).any() for x in blocks)
 
 
 def _off_the_edges(potential: Potential, mean: Floats) -> Floats:
     """A coordinate on an edge moves in as far as the one that is next nearest to an edge."""
     box, centre = potential.domain.box, potential.domain.centre(mean.size)
+    if not potential.separable:  # rounding may leave the mean of points on a face just inside it
+        beyond = mean + 1e-9 * (mean - centre)
+        return mean if potential.domain.contains(NUMPY, beyond) else (mean + centre) / 2
     steep = on_edges(potential, mean)
-    if not potential.separable:
-        return (mean + centre) / 2 if steep.any() else mean
     depth = np.minimum(mean - box.low, box.high - mean)[~steep].min(initial=centre[0] - box.low)
     return np.where(steep, mean + depth * np.sign(centre - mean), mean)

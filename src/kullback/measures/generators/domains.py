@@ -11,8 +11,6 @@ from kullback.measures.definition import Namespace, Value
 class Domain:
     """A convex set of points, which lie along the last axis. `str` says what it asks of them."""
 
-    closed = False  # whether it includes its edge
-
     @property
     def box(self) -> Interval:
         """An interval that holds every coordinate."""
@@ -101,7 +99,7 @@ NON_NEGATIVE, UNIT = Interval(0.0, inf, closed=True), Interval(0.0, 1.0, closed=
 class UnderSimplex(Domain):
     """Probabilities with the last one left out."""
 
-    closed, box = True, UNIT
+    box = UNIT
 
     def __str__(self) -> str:
         return "non-negative coordinates that sum to at most 1"
