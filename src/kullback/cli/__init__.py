@@ -1,6 +1,5 @@
 """The `kullback` command: arguments in, reports out."""
 
-import atexit
 import gc
 import sys
 from io import TextIOWrapper
@@ -28,10 +27,9 @@ def main() -> None:
     """Run the command line, turning errors in the input into one message and status 2."""
     if isinstance(sys.stdout, TextIOWrapper):  # its encoding may lack some of a report's signs
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Imports leave up to a million lasting objects, and sweeping them slows start-up and exit.
+    # Imports leave up to a million lasting objects, and sweeping them slows the start.
     thresholds = gc.get_threshold()
     gc.set_threshold(20_000, 10, 1_000_000)
-    atexit.register(gc.freeze)
     try:
         app()
     except (ValueError, TypeError, OSError, MissingExtraError) as error:
