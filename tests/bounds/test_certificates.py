@@ -5,6 +5,7 @@ from pathlib import Path
 
 import mpmath as mp
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import optimize, special, stats
@@ -155,3 +156,31 @@ def test_the_example_certifies_a_classifier_of_digits():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples/bounds_digits.py"))
     result = example["certify"]()
     assert result["test error"] < result["certificate"] < 0.15
+
+
+@pytest.mark.parametrize("labelled", [dict, pd.Series])
+def test_labelled_input_is_matched_by_label(labelled):
+    risks, prior = labelled({"a": 0.1, "b": 0.3}), labelled({"b": 0.9, "a": 0.1})
+    found, right = (
+        gibbs_posterior(risks, prior, n=20),
+        gibbs_posterior([0.1, 0.3], [0.1, 0.9], n=20),
+    )
+    assert found.bound == right.bound == pytest.approx(0.5039, abs=1e-4)
+    assert kl_inverse(risks, prior).tolist() == kl_inverse([0.1, 0.3], [0.1, 0.9]).tolist()
+    assert pac_bayes(risks, kl=prior, n=20)[0] == pac_bayes(0.1, kl=0.1, n=20)
+
+    run = exponential_weights(pd.DataFrame({"a": [0.0, 0], "b": [1.0, 1]}), prior, rate=1)
+    assert run.weights[0] == pytest.approx([0.1, 0.9])
+    lost = 0.9 + 0.9 / (0.9 + 0.1 * np.e)
+    assert run.regret(labelled({"b": 0.0, "a": 1.0})) == pytest.approx(lost)
+    with pytest.raises(ValueError, match="the labels of prior do not match"):
+        gibbs_posterior(risks, labelled({"a": 0.5, "c": 0.5}), n=20)
+
+
+def test_the_least_of_two_nearly_equal_minima_is_found():
+    risks = [0.5427, 0.3372, 0.2402, 0.3305, 0.4106]
+    prior = special.softmax([0, -46.3, -83.2, -48.8, -25.3])
+    options = {"n": 265, "method": "mcallester"}
+    tried = special.softmax(np.log(prior) - 265 * np.outer(np.linspace(1, 2, 40), risks), axis=1)
+    scan = pac_bayes(tried @ risks, kl=stats.entropy(tried, prior, axis=1), **options)
+    assert gibbs_posterior(risks, prior, **options).bound <= scan.min() < 0.6511

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import torch.distributions as td
@@ -104,3 +105,8 @@ def test_a_mixture_projects_onto_one_normal():
 def test_bad_input_is_named(source, family, words):
     with pytest.raises(ValueError, match=words):
         project(source, family)
+
+
+def test_weights_are_matched_to_rows_by_label():
+    data, weights = pd.Series({"a": 1, "b": 5}), pd.Series({"b": 1, "a": 3})
+    assert project(data, "poisson", weights=weights).mean() == 2

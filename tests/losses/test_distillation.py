@@ -157,6 +157,7 @@ def test_options_that_change_at_every_step_compile_once_or_twice():
     [
         ([TEACHER.clone().requires_grad_(), STUDENT], {}, "seem to be exchanged"),
         ([TEACHER, STUDENT[..., :60]], {}, "pass vocabulary="),
+        ([TEACHER, STUDENT], {"vocabulary": 2.5}, "vocabulary must be a whole number"),
         ([TEACHER, STUDENT[0]], {}, "the same tokens"),
         ([TEACHER.long(), STUDENT], {}, "teacher_logits must be a tensor of floats"),
         ([TEACHER, STUDENT.where(MASK[..., None], nan)], {}, "student_logits[0, 2] is nan"),

@@ -78,6 +78,20 @@ def to_numpy(x: Array) -> NDArray[Any]:
         return x.detach().resolve_neg().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
 
 
+def checked_weights(name: str, weights: Any, count: int) -> NDArray[np.float64]:
+    """One non-negative weight for each of `count` things, all 1 by default."""
+    if weights is None:
+        return np.ones(count)
+    weights = np.array(to_numpy(as_array(name, weights)), dtype=float)
+    if weights.shape != (count,):
+        raise ValueError(f"{name} must have shape ({count},), not {weights.shape}")
+    if (bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))).size:
+        raise ValueError(f"{name}[{bad[0]}] is {weights[bad[0]]:g}; weights are finite and ≥ 0")
+    if not weights.any():
+        raise ValueError(f"{name} is zero throughout; at least one weight must be non-zero")
+    return weights
+
+
 def beside(like: Array, x: Array, dtype: Any = None) -> Array:
     """x in the library and on the device of `like`."""
     if isinstance(like, np.ndarray):

@@ -11,6 +11,7 @@ from kullback.arrays.inputs import Inputs, checked_kind
 from kullback.arrays.mixtures import spread, widened
 from kullback.engines.rowwise import Kind
 from kullback.measures import ENTROPY
+from kullback.measures.options import checked_integer
 
 _BLOCK_ENTRIES = 1 << 17
 
@@ -82,7 +83,7 @@ def inception_score(
     scores of that many groups are averaged; smaller groups score lower.
     """
     outputs = _on_host(outputs)
-    if not isinstance(splits, int | np.integer) or not 1 <= splits <= max(len(outputs), 1):
+    if checked_integer("splits", splits) > max(len(outputs), 1):
         raise ValueError(f"splits must be a whole number from 1 to {len(outputs)}, not {splits!r}")
     order = np.arange(len(outputs))
     if splits > 1:

@@ -50,6 +50,33 @@ def holds_labelled(x: Any) -> bool:
     return is_nested and any(is_labelled(row) for row in x)
 
 
+def last_labels(x: Any) -> list[Any] | None:
+    """A dict's keys, a Series's index or a DataFrame's columns."""
+    return list(x if isinstance(x, Mapping) else x.axes[-1]) if is_labelled(x) else None
+
+
+def in_order(name: str, x: Any, labels: Any) -> Any:
+    """x in the order of `labels`, if both have any. A dict gives the list of its values."""
+    own = last_labels(x)
+    if own is not None and labels is not None and own != (labels := list(labels)):
+        if len(own) != len(set(own)) or set(own) != set(labels):
+            raise ValueError(
+                f"the labels of {name} do not match; pass an array to match by position"
+            )
+        x = (
+            {key: x[key] for key in labels}
+            if isinstance(x, Mapping)
+            else x.reindex(labels, axis=x.ndim - 1)
+        )
+    return list(x.values()) if isinstance(x, Mapping) else x
+
+
+def in_one_order(**given: Any) -> list[Any]:
+    """Each in the order of the first that has labels."""
+    labels = next(filter(None, map(last_labels, given.values())), None)
+    return [in_order(name, x, labels) for name, x in given.items()]
+
+
 def align(
     inputs: dict[str, Any], absent: float, axis: int, match_rows: bool
 ) -> tuple[dict[str, Any], Labels]:

@@ -1,15 +1,16 @@
 """PAC-Bayes bounds on the true risk of a randomised predictor, for losses between 0 and 1."""
 
 from functools import partial
-from math import exp, log
+from math import exp, inf, log
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from kullback import arrays
+from kullback.arrays.labels import in_one_order
 from kullback.bounds import inverse
-from kullback.bounds.classes import check_distribution
+from kullback.bounds.classes import check_prior
 from kullback.bounds.inverse import BUDGET
 from kullback.distributions.domains import FROM_ONE, OPEN_UNIT, POSITIVE, UNIT, common_shape
 from kullback.distributions.formulas import log_sum_exp, numbers, widened
@@ -21,6 +22,7 @@ from kullback.measures.options import checked_choice
 Method = Literal["kl", "mcallester", "catoni"]
 
 _UPWARDS = 1 + 2.0**-47  # more than the few roundings of a budget or a bound
+_MOST_DIPS = 4  # rounding makes many more where the bound is flat
 _RATES = np.geomspace(1e-4, 12, 32)  # Catoni's rate is chosen among these, which share delta
 
 
@@ -48,6 +50,9 @@ def pac_bayes(
     checked_choice("method", method, ("kl", "mcallester", "catoni"))
     if rate is not None and method != "catoni":
         raise TypeError('only method="catoni" takes a rate')
+    risk, kl, n, delta, rate, draws = in_one_order(
+        risk=risk, kl=kl, n=n, delta=delta, rate=rate, draws=draws
+    )
     given = {
         "risk": UNIT.checked("risk", risk),
         "kl": BUDGET.checked("kl", kl),
@@ -100,11 +105,12 @@ def gibbs_posterior(
 
     `risks` holds each one's mean loss on the `n` examples. The prior is uniform by default.
     """
+    risks, prior = in_one_order(risks=risks, prior=prior)
     risks = numbers(UNIT.checked("risks", risks)).astype(float)
     prior = np.ones(risks.shape) / max(risks.size, 1) if prior is None else numbers(prior)
     if risks.ndim != 1 or not risks.size or prior.shape != risks.shape:
         raise ValueError("risks must have one entry for each predictor, and prior likewise")
-    check_distribution("prior", prior)
+    check_prior(prior)
     n, log_prior = FROM_ONE.number("n", n), Table(prior, "probs").log_probabilities()
     least = risks[prior > 0].min()
     excess = (risks - least).clip(0)
@@ -136,6 +142,12 @@ def gibbs_posterior(
     # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it. It may
     # have several minima in the rate, so a scan of every scale comes first.
     logs = np.linspace(log(1e-3 / n**0.5), log(1e3), 49)
-    at = bounds(np.exp(logs), np.float32 if n < 1e30 else float).argmin()
-    ends = logs[np.clip([at - 1, at + 1], 0, len(logs) - 1)]
-    return posterior(exp(minimize_scalar(lambda x: bounds([exp(x)])[0], bounds=ends).x))
+    scan = np.pad(bounds(np.exp(logs), np.float32 if n < 1e30 else float), 1, constant_values=inf)
+    dips = np.flatnonzero((scan[1:-1] < scan[:-2]) & (scan[1:-1] <= scan[2:]))
+    found = (
+        minimize_scalar(
+            lambda x: bounds([exp(x)])[0], bounds=logs.take([at - 1, at + 1], mode="clip")
+        )
+        for at in dips[scan[dips + 1].argsort()][:_MOST_DIPS]
+    )
+    return posterior(exp(min(found, key=lambda result: result.fun).x))

@@ -16,6 +16,13 @@ from kullback.engines.portable.frameworks import Array
 from kullback.engines.portable.namespace import ArrayNamespace
 
 
+def check_prior(prior: Array) -> None:
+    try:
+        check_distribution("prior", prior)
+    except ValueError as error:  # without the remedy, since a prior takes no `kind`
+        raise ValueError(str(error).partition(";")[0]) from None
+
+
 def check_distribution(name: str, x: Array, kind: Kind | None = None) -> None:
     try:
         arrays.entropy(frameworks.detach(x), kind=kind)  # for its checks

@@ -4,6 +4,7 @@ from math import inf
 from typing import Any, Literal
 
 from kullback.arrays import conversion
+from kullback.arrays.labels import in_one_order
 from kullback.distributions import formulas
 from kullback.distributions.domains import UNIT, Domain, common_shape
 from kullback.distributions.special import count_gap, exp_gap
@@ -76,6 +77,7 @@ def kl_inverse(risk: Any, budget: Any, *, side: Literal["upper", "lower"] = "upp
     It is rounded away from `risk`, so a bound built on it is never too tight.
     """
     checked_choice("side", side, ("upper", "lower"))
+    risk, budget = in_one_order(risk=risk, budget=budget)
     risk, budget = UNIT.checked("risk", risk), BUDGET.checked("budget", budget)
     common_shape(risk=risk.shape, budget=budget.shape)
     return rounded_outward(in_float64(risk, budget, side), side, risk, budget)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from kullback import arrays
-from kullback.bounds.classes import check_distribution
+from kullback.arrays.labels import in_order, last_labels
+from kullback.bounds.classes import check_prior
 from kullback.distributions.domains import POSITIVE, UNIT
 from kullback.distributions.formulas import like_inputs, summed, widened
 from kullback.distributions.tables import Table
@@ -26,6 +27,7 @@ class ExponentialWeights:
     weights: Array
     losses: Array
     rate: float
+    experts: list[Any] | None = None  # their labels, if they have any
 
     @property
     def loss(self) -> Array:
@@ -33,7 +35,7 @@ class ExponentialWeights:
         return (self.weights[:-1] * self.losses).sum()
 
     def _against(self, comparator: Any) -> tuple[Array, Array]:
-        totals = self.losses.sum(0)
+        totals, comparator = self.losses.sum(0), in_order("comparator", comparator, self.experts)
         if comparator is None:
             xp = frameworks.namespace(totals)
             comparator = xp.arange(len(totals), device=totals.device) == totals.argmin()
@@ -59,7 +61,8 @@ def exponential_weights(
     `losses` is `(rounds, experts)`, in [0, 1]. The default rate, √(8 log(experts) / rounds), gives
     the least bound against a single expert.
     """
-    losses = UNIT.checked("losses", losses)
+    labels = last_labels(losses) or last_labels(prior)
+    losses, prior = UNIT.checked("losses", losses), in_order("prior", prior, labels)
     if losses.ndim != 2 or 0 in losses.shape:
         raise ValueError(f"losses must have the shape (rounds, experts), not {tuple(losses.shape)}")
     rounds, experts = losses.shape
@@ -69,10 +72,10 @@ def exponential_weights(
     wide, prior = widened(losses, np.full(experts, 1 / experts) if prior is None else prior)
     if tuple(prior.shape) != (experts,):
         raise ValueError(f"prior must have one probability for each of the {experts} experts")
-    check_distribution("prior", prior)
+    check_prior(prior)
     xp = frameworks.namespace(wide)
     so_far = xp.cumulative_sum(wide, axis=0, include_initial=True)
     logits = Table(prior, "probs").log_probabilities() - rate * so_far
     shares = xp.exp(logits - xp.max(frameworks.detach(logits), axis=-1, keepdims=True))
     weights = shares / summed(shares)[:, None]
-    return ExponentialWeights(like_inputs(weights, losses), like_inputs(wide, losses), rate)
+    return ExponentialWeights(like_inputs(weights, losses), like_inputs(wide, losses), rate, labels)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from kullback.arrays.conversion import checked_weights
 from kullback.bregman.expansion import Expansion, Side, on_edges
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.lloyd import Labels, Summary, nearest_centres, summary_of
-from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats, dense, spans
 from kullback.engines.cpu.threads import in_parallel, thread_count

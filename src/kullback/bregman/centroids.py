@@ -4,10 +4,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from kullback.arrays.conversion import checked_weights
+from kullback.arrays.labels import in_order
 from kullback.bregman.generator import Generator, potential_of
 from kullback.bregman.legendre import conjugate_of
 from kullback.bregman.measuring import between
-from kullback.bregman.points import Points, checked_weights, in_order
+from kullback.bregman.points import Points
 from kullback.bregman.solving import ConvergenceError, crossing, line_search
 from kullback.bregman.space import NUMPY, Floats, Space, blockwise
 from kullback.engines.portable.frameworks import Array

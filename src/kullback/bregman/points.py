@@ -49,32 +49,6 @@ def check_domain(
     raise ValueError(f"{place} is outside the generator's domain, which has {domain}{culprit}")
 
 
-def in_order(name: str, x: Any, labels: Any) -> Any:
-    """A Series, or a DataFrame's columns, in the order of `labels` if there are any."""
-    if labels is None or isinstance(x, Mapping) or not is_labelled(x):
-        return x
-    own, labels = list(x.axes[-1]), list(labels)
-    if own == labels:
-        return x
-    if len(own) != len(set(own)) or set(own) != set(labels):
-        raise ValueError(f"the labels of {name} do not match; pass an array to match by position")
-    return x.reindex(labels, axis=x.ndim - 1)
-
-
-def checked_weights(name: str, weights: Any, count: int) -> Floats:
-    """One non-negative weight for each of `count` points, all 1 by default."""
-    if weights is None:
-        return np.ones(count)
-    weights = np.array(conversion.to_numpy(conversion.as_array(name, weights)), dtype=float)
-    if weights.shape != (count,):
-        raise ValueError(f"{name} must have shape ({count},), one a point, not {weights.shape}")
-    if (bad := np.flatnonzero(~((weights >= 0) & (weights < np.inf)))).size:
-        raise ValueError(f"{name}[{bad[0]}] is {weights[bad[0]]:g}; weights are finite and ≥ 0")
-    if not weights.any():
-        raise ValueError(f"{name} is zero throughout; at least one weight must be non-zero")
-    return weights
-
-
 class Points:
     """The arguments of one call, as `arrays` of one float type: NumPy's, wherever that can be."""
 

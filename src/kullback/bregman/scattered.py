@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
+from kullback.arrays.conversion import checked_weights
 from kullback.arrays.lazy import as_chunked, merged, placed, with_whole_rows
 from kullback.bregman.blocks import Blocks
 from kullback.bregman.clustering import Data, Survey
 from kullback.bregman.generator import Generator
 from kullback.bregman.lloyd import Summary
-from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.scattered_lottery import ScatteredLottery, row_of
 from kullback.bregman.space import Floats, measured

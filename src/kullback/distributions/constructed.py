@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from kullback.arrays.conversion import checked_weights
 from kullback.distributions import draws, objects
-from kullback.distributions.domains import FINITE, NON_NEGATIVE, checked_weights, common_shape
+from kullback.distributions.domains import FINITE, NON_NEGATIVE, common_shape
 from kullback.distributions.formulas import can_look, numbers, widened
 from kullback.distributions.matrices import covariance as forms
 from kullback.distributions.matrices.covariance import Covariance
@@ -115,7 +116,7 @@ class Mixture:
             )
         self.event_shape, self.is_discrete = kinds.pop()
         weights = np.ones(len(self.components)) if weights is None else weights
-        weights = checked_weights(weights, len(self.components), "component")
+        weights = checked_weights("weights", weights, len(self.components))
         self.weights, self.arrays = weights / weights.sum(), objects.arrays_of(self.components)
 
     def logpdf(self, x: Any) -> Array:

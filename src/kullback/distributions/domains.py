@@ -55,13 +55,6 @@ def checked_count(name: str, count: Any, least: int) -> int:
     return int(count)
 
 
-def checked_weights(weights: Any, count: int, of_what: str) -> Array:
-    weights = numbers(NON_NEGATIVE.checked("weights", weights)).astype(float)
-    if weights.shape != (count,) or not weights.any():
-        raise ValueError(f"weights must have one entry for each {of_what}, and not all be 0")
-    return weights
-
-
 def common_shape(**shapes: Any) -> tuple[int, ...]:
     """The shape that these broadcast to, or an error that names them."""
     if len(distinct := set(map(tuple, shapes.values()))) == 1:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from kullback.arrays import conversion
+from kullback.arrays.conversion import checked_weights
+from kullback.arrays.labels import in_order, is_labelled
 from kullback.distributions import objects, tables
-from kullback.distributions.domains import Domain, checked_weights
+from kullback.distributions.domains import Domain
 from kullback.distributions.expectations import Averages
 from kullback.distributions.formulas import Floats, numbers
 from kullback.distributions.line.reading import law_of, whole_batch
@@ -117,6 +119,7 @@ def source_of(
             source, weights = outcomes
         else:
             return _checked_distribution(source, family, domain, whole, axes)
+    index = source.index if is_labelled(source) and hasattr(source, "index") else None
     rows = numbers(conversion.as_array("source", source)).astype(float, copy=False)
     if rows.ndim != axes + 1 or len(rows) == 0:
         raise ValueError(
@@ -125,7 +128,7 @@ def source_of(
     if weights is None:
         domain.checked("source", rows)
     else:
-        weights = checked_weights(weights, len(rows), "row of source")
+        weights = checked_weights("weights", in_order("weights", weights, index), len(rows))
         used = weights > 0
         domain.checked("source", np.where(used.reshape(-1, *[1] * axes), rows, rows[used][0]))
         rows, weights = rows[used], weights[used]

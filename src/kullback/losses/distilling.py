@@ -9,7 +9,7 @@ from kullback.losses.forward import Recipe
 from kullback.losses.fused import fused_loss
 from kullback.losses.tokens import Reduction
 from kullback.measures import Measure, resolve
-from kullback.measures.options import checked_positive
+from kullback.measures.options import checked_integer, checked_positive
 
 _ORDER = "only the teacher, which comes first, requires gradients (F.kl_div has the student first)"
 type ForBoth = float | tuple[float | None, float | None] | None
@@ -157,7 +157,7 @@ def _recipe(
             f"the teacher has {sizes[0]} classes and the student {sizes[1]}; if they share a "
             "tokenizer and the rest is padding, pass vocabulary=len(tokenizer)"
         )
-    if vocabulary is not None and not 0 < vocabulary <= min(sizes):
+    if vocabulary is not None and checked_integer("vocabulary", vocabulary) > min(sizes):
         raise ValueError(f"vocabulary must be from 1 to {min(sizes)}, not {vocabulary}")
     if (labels is None) != (label_weight is None):
         raise ValueError("labels and label_weight, their share of the loss, must come together")

@@ -11,7 +11,7 @@ from kullback.losses import tokens
 from kullback.losses.buckets import bucketed
 from kullback.losses.distilling import distillation
 from kullback.measures import Measure
-from kullback.measures.options import checked_positive
+from kullback.measures.options import checked_integer, checked_positive
 
 
 class TopK(NamedTuple):
@@ -29,7 +29,7 @@ torch.serialization.add_safe_globals([TopK])
 def top_k(logits: Tensor, k: int, *, temperature: float = 1.0) -> TopK:
     """What to store of a teacher's `(..., vocabulary)` logits."""
     tokens.check_floats(logits=logits)
-    if not 0 < k <= logits.shape[-1]:
+    if checked_integer("k", k) > logits.shape[-1]:
         raise ValueError(f"k must be from 1 to {logits.shape[-1]}, not {k}")
     checked_positive("temperature", temperature)
     indices = logits.topk(k).indices

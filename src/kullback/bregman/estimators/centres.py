@@ -9,11 +9,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from kullback.arrays.conversion import checked_weights
 from kullback.bregman.clustering import Data, InMemory
 from kullback.bregman.estimators.base import Estimator, on_own_threads
 from kullback.bregman.expansion import on_edges
 from kullback.bregman.measuring import matrix
-from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats, dense
 from kullback.measures.options import checked_integer, checked_number

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kullback.arrays import lazy
+from kullback.arrays.conversion import checked_weights
 from kullback.bregman.blocks import Blocks
 from kullback.bregman.clustering import Data
 from kullback.bregman.estimators.base import on_own_threads
 from kullback.bregman.estimators.centres import Centres, Run
 from kullback.bregman.generator import Generator
 from kullback.bregman.measuring import pairwise
-from kullback.bregman.points import checked_weights
 from kullback.bregman.rows import checked_rows
 from kullback.bregman.space import Floats
 from kullback.engines.portable.frameworks import is_lazy

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from kullback.arrays.conversion import checked_weights
 from kullback.bregman.clustering import InMemory
 from kullback.bregman.estimators.centres import Centres, Run
 from kullback.bregman.expansion import Side
 from kullback.bregman.generator import Generator
 from kullback.bregman.lloyd import Summary
 from kullback.bregman.measuring import matrix
-from kullback.bregman.points import checked_weights
 from kullback.bregman.space import Floats, spans
 from kullback.measures.options import checked_positive
 

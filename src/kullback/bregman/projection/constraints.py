@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kullback.arrays.labels import is_labelled
-from kullback.bregman.points import Points, in_order
+from kullback.arrays.labels import in_order, is_labelled
+from kullback.bregman.points import Points
 from kullback.bregman.space import Floats, dense
 from kullback.measures.generators.potential import Potential
 
