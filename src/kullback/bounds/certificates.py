@@ -1,7 +1,7 @@
 """PAC-Bayes bounds on the true risk of a randomised predictor, for losses between 0 and 1."""
 
 from functools import partial
-from math import exp, inf, log
+from math import exp, log
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ from kullback.measures.options import checked_choice
 Method = Literal["kl", "mcallester", "catoni"]
 
 _UPWARDS = 1 + 2.0**-47  # more than the few roundings of a budget or a bound
-_MOST_DIPS = 4  # rounding makes many more where the bound is flat
 _RATES = np.geomspace(1e-4, 12, 32)  # Catoni's rate is chosen among these, which share delta
 
 
@@ -140,14 +139,10 @@ def gibbs_posterior(
     if method == "catoni":
         return posterior(_RATES[bounds(_RATES).argmin()])
     # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it. It may
-    # have several minima in the rate, so a scan of every scale comes first.
-    logs = np.linspace(log(1e-3 / n**0.5), log(1e3), 49)
-    scan = np.pad(bounds(np.exp(logs), np.float32 if n < 1e30 else float), 1, constant_values=inf)
-    dips = np.flatnonzero((scan[1:-1] < scan[:-2]) & (scan[1:-1] <= scan[2:]))
-    found = (
-        minimize_scalar(
-            lambda x: bounds([exp(x)])[0], bounds=logs.take([at - 1, at + 1], mode="clip")
-        )
-        for at in dips[scan[dips + 1].argsort()][:_MOST_DIPS]
-    )
-    return posterior(exp(min(found, key=lambda result: result.fun).x))
+    # have several minima in the rate, so two scans come first: of every scale, and of the best.
+    logs, step = np.linspace(log(1e-3 / n**0.5), log(1e3), 49, retstep=True)
+    rough = np.float32 if n < 1e30 else float
+    lowest = logs[bounds(np.exp(logs), rough).argsort()[:3]]
+    logs = np.add.outer(lowest, np.linspace(-0.6, 0.6, 7) * step).ravel()
+    ends = logs[bounds(np.exp(logs), rough).argmin()] + np.array([-0.2, 0.2]) * step
+    return posterior(exp(minimize_scalar(lambda x: bounds([exp(x)])[0], bounds=ends).x))
