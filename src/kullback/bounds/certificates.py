@@ -140,9 +140,9 @@ def gibbs_posterior(
         return posterior(_RATES[bounds(_RATES).argmin()])
     # Every such bound rises with the risk and the KL, so a Gibbs posterior minimises it. It may
     # have several minima in the rate, so two scans come first: of every scale, and of the best.
-    logs, step = np.linspace(log(1e-3 / n**0.5), log(1e3), 49, retstep=True)
-    rough = np.float32 if n < 1e30 else float
-    lowest = logs[bounds(np.exp(logs), rough).argsort()[:3]]
-    logs = np.add.outer(lowest, np.linspace(-0.6, 0.6, 7) * step).ravel()
-    ends = logs[bounds(np.exp(logs), rough).argmin()] + np.array([-0.2, 0.2]) * step
-    return posterior(exp(minimize_scalar(lambda x: bounds([exp(x)])[0], bounds=ends).x))
+    logs = np.linspace(log(1e-3 / n**0.5), log(1e3), 49)
+    for tie, reach, count in ((1e-6, 2, 21), (0, 1, 2)):
+        scan = bounds(np.exp(logs), np.float32 if n < 1e30 else float)
+        best = logs[(scan <= scan.min() * (1 + tie)).argmax()]  # the start of any plateau
+        logs = best + np.linspace(-reach, reach, count) * (logs[1] - logs[0])
+    return posterior(exp(minimize_scalar(lambda x: bounds([exp(x)])[0], bounds=logs).x))
