@@ -24,7 +24,6 @@ def fused(_, x, y, z):
 @pytest.fixture(params=["triton", "portable"] if torch.cuda.is_available() else ["interpreter"])
 def device(request, monkeypatch):
     if request.param == "interpreter":
-        pytest.importorskip("triton", "3.7")  # the interpreter before it fails under NumPy 2.5
         interpreter = pytest.importorskip("triton.runtime.interpreter")
         monkeypatch.setattr(interpreter.InterpreterBuilder, "create_fma", fused)
         monkeypatch.setattr(tensors, "uses_triton", lambda x: True)
