@@ -147,7 +147,11 @@ def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
     exponent = (p.bits() - q.bits() + (1 << mantissa_bits - 1)) & -(1 << mantissa_bits)
     near_q = (p.bits() - exponent).as_float()
     s = (near_q - q if gap is None else where(exponent == 0, gap, near_q - q)) / (near_q + q)
-    return p.builder.staged(fma(s, polynomial(_xp, s * s, [2.0, *series]), _log_of_power(exponent)))
+    whole, staged = _log_of_power(exponent), p.builder.staged
+    if p.element == F64 and not p.builder.converts_64_bits:  # older processors look less far ahead
+        s, whole = staged(s), staged(whole)
+        return fma(s, polynomial(_xp, s * s, [2.0, *series]), whole)
+    return staged(fma(s, polynomial(_xp, s * s, [2.0, *series]), whole))
 
 
 def log(x: Any) -> Any:
