@@ -1,5 +1,6 @@
 """Each engine's worst error on the tests' hard inputs, drawn with a seed of its own."""
 
+import jax
 import numpy as np
 
 from benchmarks.pages import print_table
@@ -19,6 +20,7 @@ def errors(engine, dtype):
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_enable_x64", True)  # or it would round float64 input
     rows = (
         (name, *(max(errors(engine, dtype)) for dtype in (np.float64, np.float32)))
         for name, engine in ENGINES.items()
