@@ -37,7 +37,8 @@ LIBRARIES = ["numpy", "scipy", "numba", "torch", "jax", "scikit-learn", "transfo
 def machine():
     listing = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
     named = re.search(r"model name\s*: (.*)", listing)
-    processor = (named[1] if named else platform.processor()) + ", AVX-512" * ("avx512f" in listing)
+    vectors = ", AVX-512" if "avx512f" in listing else ", AVX2" * ("avx2" in listing)
+    processor = (named[1] if named else platform.processor()) + vectors
     row = processor, os.cpu_count(), platform.python_version(), *map(version, LIBRARIES)
     print_table("Machine", ["Processor", "Cores", "Python", *LIBRARIES], [row])
 
