@@ -148,10 +148,11 @@ def log_quotient(p: Any, q: Any, gap: Lanes | None = None) -> Lanes:
     near_q = (p.bits() - exponent).as_float()
     s = (near_q - q if gap is None else where(exponent == 0, gap, near_q - q)) / (near_q + q)
     whole, staged = _log_of_power(exponent), p.builder.staged
-    if p.element == F64 and not p.builder.converts_64_bits:  # older processors look less far ahead
+    # Without AVX-512, a float64 loop is quicker if it is cut at the division than at the result.
+    if cut_early := p.element == F64 and not p.builder.converts_64_bits:
         s, whole = staged(s), staged(whole)
-        return fma(s, polynomial(_xp, s * s, [2.0, *series]), whole)
-    return staged(fma(s, polynomial(_xp, s * s, [2.0, *series]), whole))
+    logarithm = fma(s, polynomial(_xp, s * s, [2.0, *series]), whole)
+    return logarithm if cut_early else staged(logarithm)
 
 
 def log(x: Any) -> Any:
